@@ -1,0 +1,1 @@
+"""Launching, the master and its slaves, reduction and failure. The only importer of mpi4py."""

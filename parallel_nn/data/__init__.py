@@ -1,0 +1,1 @@
+"""Readers and pre-processing: files in, arrays out."""

@@ -1,0 +1,1 @@
+"""The scikit-learn estimators: they check arguments and call the jobs."""

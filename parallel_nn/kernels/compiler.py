@@ -1,0 +1,82 @@
+"""The decorators that turn a function into machine code, once per CPU model and version of the source."""
+
+import hashlib
+import inspect
+import shutil
+import sys
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+from types import FunctionType
+from typing import Any
+
+import numba
+from numba import types
+from numba.core import codegen, config
+
+from parallel_nn.kernels import cache
+
+FEATURES: str = codegen.get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
+OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
+"""Kernels allocate nothing, so views need no reference counts. Without the GIL, the heartbeat goes on beside them."""
+
+
+def array(dtype: Any, dimensions: int, layout: str = "C", *, writes: bool = False) -> Any:
+    """The type of an array argument. Layout "A" takes any strides."""
+    return types.Array(dtype, dimensions, layout, readonly=not writes)
+
+
+def helper(function: Callable[..., Any]) -> Any:
+    """Compile a function that only kernels call, as part of them."""
+    return numba.njit(no_cpython_wrapper=True, **OPTIONS)(function)
+
+
+def kernel(*arguments: Any) -> Callable[[Any], Any]:
+    """Compile a function now, for exactly these argument types, or load it from the cache.
+
+    numba writes its cache without a lock. So each process compiles into a folder of its own and publishes it by
+    rename: any number of ranks may compile at once, on any file system, and none waits for another.
+    """
+
+    def decorate(function: FunctionType) -> Any:
+        folder = cache.root() / f"{function.__name__}-{_fingerprint(function)}"
+        if folder.exists():
+            return _compile(function, arguments, folder)
+        while cache.ANNOUNCE:
+            cache.ANNOUNCE.pop()()
+        private = Path(tempfile.mkdtemp(prefix="compiling-", dir=cache.root()))
+        compiled = _compile(function, arguments, private)
+        try:
+            private.rename(folder)
+        except OSError:  # another process was first
+            shutil.rmtree(private, ignore_errors=True)
+        return compiled
+
+    return decorate
+
+
+def _compile(function: FunctionType, arguments: tuple[Any, ...], folder: Path) -> Any:
+    usual, config.CACHE_DIR = config.CACHE_DIR, str(folder)
+    try:
+        return numba.njit([arguments], cache=True, **OPTIONS)(function)
+    finally:
+        config.CACHE_DIR = usual
+
+
+def _fingerprint(function: FunctionType) -> str:
+    """All that the machine code depends on, including the kernel modules that it draws on, which numba overlooks."""
+    sources = sorted(_sources(function.__module__, set()))
+    stamps = [(source, Path(source).stat().st_mtime_ns, Path(source).stat().st_size) for source in sources]
+    cpu = config.CPU_NAME or codegen.ll.get_host_cpu_name()
+    return hashlib.sha256(repr((stamps, cpu, FEATURES, numba.__version__, sys.version)).encode()).hexdigest()[:16]
+
+
+def _sources(module: str, found: set[str]) -> set[str]:
+    source = inspect.getfile(sys.modules[module])
+    if source not in found:
+        found.add(source)
+        for value in list(vars(sys.modules[module]).values()):
+            origin = value.__name__ if inspect.ismodule(value) else getattr(value, "__module__", None)
+            if isinstance(origin, str) and origin.startswith("parallel_nn.kernels."):
+                _sources(origin, found)
+    return found

@@ -1,0 +1,35 @@
+"""Buffers as the kernels want them."""
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+LINE = 64
+WIDTH = 16
+"""The float32 values in a vector and in a cache line, on every CPU."""
+
+
+def aligned(shape: tuple[int, ...], dtype: DTypeLike = np.float32) -> NDArray[Any]:
+    """Zeros that start on a cache line: a load that straddles two costs double."""
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    room = np.zeros(size + LINE, np.uint8)
+    start = -room.ctypes.data % LINE
+    return room[start : start + size].view(dtype).reshape(shape)
+
+
+def padded(columns: int) -> int:
+    """Columns rounded up to whole vectors."""
+    return -(-columns // WIDTH) * WIDTH
+
+
+def pitch(columns: int) -> int:
+    """A row length for that many columns which keeps a tall strip of them from crowding into a few cache sets."""
+    whole = padded(columns)
+    return whole + WIDTH if whole >= 256 and whole % 128 == 0 else whole
+
+
+def matrix(rows: int, columns: int) -> NDArray[np.float32]:
+    """Aligned zeros, padded to whole vectors."""
+    return aligned((rows, pitch(columns)))[:, : padded(columns)]

@@ -1,0 +1,107 @@
+"""How a setting is declared, parsed and checked."""
+
+import math
+import numbers
+import types
+import typing
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, fields
+from functools import cache
+from typing import Any, Literal, Self
+
+from parallel_nn.errors import InputError
+
+
+def option(
+    default: Any,
+    help: str,
+    *,
+    least: float | None = None,
+    most: float | None = None,
+    above: float | None = None,
+    below: float | None = None,
+    metavar: str | None = None,
+) -> Any:
+    """A dataclass field that is also a command-line option. A default of None means "chosen from the data"."""
+    bounds = {"at least": least, "at most": most, "above": above, "below": below}
+    return field(default=default, metadata={"help": help, "metavar": metavar, "bounds": bounds})
+
+
+def flag(name: str) -> str:
+    """The command-line spelling of a setting."""
+    return "--" + name.replace("_", "-")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    """Base of all settings. Values may be given as typed text ("128,64") or as Python values.
+
+    A field's type is bool, int, float, str, a Literal of strings or a tuple of one of those, with or without None.
+    """
+
+    def __post_init__(self) -> None:
+        for setting in fields(self):
+            value = getattr(self, setting.name)
+            if value is not None or setting.default is not None:
+                value = _parse(setting.name, self.kinds()[setting.name], value, setting.metadata["bounds"])
+                object.__setattr__(self, setting.name, value)
+
+    @classmethod
+    @cache
+    def kinds(cls) -> dict[str, Any]:
+        """Each setting's type, without its None."""
+        hints = typing.get_type_hints(cls)
+        return {setting.name: _without_none(hints[setting.name]) for setting in fields(cls)}
+
+    @classmethod
+    def pick(cls, values: Mapping[str, Any]) -> Self:
+        """Settings from those entries of a larger mapping that belong to this class and are not None."""
+        return cls(**{name: values[name] for name in cls.kinds() if values.get(name) is not None})
+
+
+def _without_none(kind: Any) -> Any:
+    if typing.get_origin(kind) in (typing.Union, types.UnionType):
+        return next(member for member in typing.get_args(kind) if member is not type(None))
+    return kind
+
+
+def _parse(name: str, kind: Any, value: Any, bounds: Mapping[str, float | None]) -> Any:
+    if typing.get_origin(kind) is tuple:
+        if isinstance(value, str):
+            value = [part.strip() for part in value.split(",")]
+        parts = value if isinstance(value, Iterable) else [value]
+        return tuple(_parse(name, typing.get_args(kind)[0], part, bounds) for part in parts)
+    if typing.get_origin(kind) is Literal:
+        return _choice(name, typing.get_args(kind), value)
+    if kind in (int, float):
+        return _bounded(name, _number(name, kind, value), bounds)
+    if kind is bool and value not in (True, False):
+        raise InputError(f"{flag(name)} must be True or False, not {value!r}.")
+    return kind(value)
+
+
+def _choice(name: str, choices: tuple[str, ...], value: Any) -> str:
+    spelled = str(value).strip().lower().replace("_", "-")
+    if spelled not in choices:
+        raise InputError(f"{flag(name)} must be one of {', '.join(choices)}; not {value!r}.")
+    return spelled
+
+
+def _number(name: str, kind: type, value: Any) -> float:
+    try:
+        number = kind(value)
+        if (kind is float and math.isfinite(number)) or (kind is int and isinstance(value, str | numbers.Integral)):
+            return number
+    except (TypeError, ValueError, OverflowError):
+        pass
+    raise InputError(f"{flag(name)} must be {'a whole' if kind is int else 'a finite'} number, not {value!r}.")
+
+
+def _bounded(name: str, number: float, bounds: Mapping[str, float | None]) -> float:
+    for words, bound in bounds.items():
+        if bound is None:
+            continue
+        holds = {"at least": number >= bound, "at most": number <= bound, "above": number > bound}
+        if not holds.get(words, number < bound):
+            raise InputError(f"{flag(name)} must be {words} {bound}, not {number}.")
+    return number

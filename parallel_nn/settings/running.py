@@ -1,0 +1,15 @@
+"""How a job runs. None of this changes the weights."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from parallel_nn.settings.options import Settings, option
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunSettings(Settings):
+    reduce: Literal["tree", "star"] = option("tree", "Route of partial results to the master, and of weights back.")
+    dedicated_master: bool = option(False, "The master takes no patterns: it only reduces and updates.")
+    balance: bool = option(True, "Move lanes from slow ranks to faster ones between epochs.")
+    checkpoint_every: float = option(60.0, "Time between checkpoints.", least=0, metavar="SECONDS")
+    timeout: float = option(120.0, "End the job when a rank has been silent this long.", least=1, metavar="SECONDS")

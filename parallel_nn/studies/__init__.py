@@ -1,0 +1,1 @@
+"""Rank sweeps, their statistics and the cost model."""
