@@ -44,7 +44,7 @@ class Patterns:
 
     x: C-contiguous and finite; uint8, int8, float32 or float64. (patterns, ...), or, for sequences of different
         lengths, (all steps, inputs) with the sequences one after another.
-    y: class numbers (patterns,) as int64, where -1 is a class that training did not see; or float64 targets,
+    y: class numbers (patterns,) as int64; or float64 targets,
         (patterns, outputs), or with `per_step` laid out like x with outputs in place of inputs; or None.
     starts: for sequences of different lengths, the first row of each in x and the end of the last.
     rows: the selected patterns, in order; None selects all.

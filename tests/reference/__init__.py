@@ -1,0 +1,1 @@
+"""Naive float64 mathematics. Nothing here imports the package."""
