@@ -1,0 +1,181 @@
+"""From a dataset to patterns: the encoding is fitted on the training side alone, and applied to both."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from parallel_nn.data import limits
+from parallel_nn.data.columns import encode_columns, fit_columns
+from parallel_nn.data.dataset import Dataset, Loaded, Split, listed
+from parallel_nn.data.encoding import Column, Encoding, Label
+from parallel_nn.data.labels import matched, numbered, value_of
+from parallel_nn.data.stacks import Stack, narrowed, require_finite
+from parallel_nn.data.windows import squared, windowed
+from parallel_nn.errors import InputError
+from parallel_nn.models.patterns import Array, Patterns
+from parallel_nn.settings.model import Task
+
+
+def in_hand(data: Dataset) -> Dataset:
+    """The dataset with its values read, or mapped, once and for all."""
+    return replace(data, values=Stack.of(data.values.name, data.values.array(), data.values.file))
+
+
+def strata(data: Dataset, purpose: Task) -> Array:
+    """Class numbers for a split to keep in proportion."""
+    if data.targets is None or purpose == "regress":
+        return np.zeros(len(data), np.int64)
+    numbers, found = numbered(data.targets, data.name)
+    _check_classes(data, found, purpose)
+    return numbers
+
+
+def fit(data: Dataset, purpose: Task, held: Array | None = None) -> Split:
+    """Patterns to train on and, where the mask `held` is given, to test on."""
+    data = in_hand(data)
+    rows = None if held is None else np.flatnonzero(~held)
+    columns = None
+    if data.columns is not None:
+        columns = fit_columns(data, Patterns(data.values.array(), starts=data.starts, rows=rows).gather().x)
+    y, classes, every = _fit_targets(data, purpose, rows)
+    patterns, notes = _patterns(data, columns, y)
+    train = _side(data, patterns, rows, every)
+    outputs = _outputs(data, y) if purpose == "regress" else ()
+    settings = replace(data.settings, holdout=None, train_per_class=None)
+    encoding = Encoding(
+        *(data.kind, purpose, train.patterns.shape, classes, outputs, data.per_step, columns, data.header),
+        *(settings, data.usual_ink, data.levels),
+    )
+    test = None if held is None else _side(data, patterns, np.flatnonzero(held), every)
+    notes = [*data.notes, *notes, *train.notes, *(test.notes if test else ()), *_unseen(every, classes)]
+    return Split(train.patterns, test and replace(test, notes=()), encoding, tuple(dict.fromkeys(notes)))
+
+
+def apply(data: Dataset, encoding: Encoding, any_length: bool | None = None) -> Loaded:
+    """Later data as patterns. `any_length` says whether the model takes another number of steps than it trained on."""
+    data = in_hand(data)
+    y, classes = None, encoding.classes
+    if data.targets is not None and encoding.purpose == "regress":
+        y = _real_targets(data)
+        if y.shape[-1] != len(encoding.outputs) or data.per_step != encoding.per_step:
+            each = f"{len(encoding.outputs)} for each {'step' if encoding.per_step else 'pattern'}"
+            raise InputError(f"{data.name} has targets of shape {y.shape}, but the model was trained on {each}.")
+    elif data.targets is not None:
+        numbers, found = numbered(data.targets, data.name)
+        _check_classes(data, found, encoding.purpose)
+        renumbered, classes = matched(found, classes)
+        y = renumbered[numbers]
+    patterns, notes = _patterns(_named(data, encoding), encoding.columns, y)
+    loaded = _side(data, patterns, None, classes)
+    any_length = encoding.kind == "sequences" if any_length is None else any_length
+    patterns = _shaped(data.name, loaded.patterns, encoding, any_length)
+    notes += [*loaded.notes, *_unseen(classes, encoding.classes)]
+    return Loaded(patterns, loaded.ids, classes, (*data.notes, *notes))
+
+
+def _fit_targets(
+    data: Dataset, purpose: Task, rows: Array | None
+) -> tuple[Array | None, tuple[Label, ...], tuple[Label, ...]]:
+    """y for all patterns, the classes of the training rows, and those followed by the other rows' classes."""
+    if data.targets is None:
+        return None, (), ()
+    if purpose == "regress":
+        return _real_targets(data), (), ()
+    numbers, found = numbered(data.targets, data.name)
+    _check_classes(data, found, purpose)
+    trained = np.bincount(numbers if rows is None else numbers[rows], minlength=len(found)) > 0
+    order = np.argsort(~trained, kind="stable")
+    every = tuple(found[number] for number in order)
+    if purpose == "classify" and trained.sum() < 2:
+        raise InputError(f"{data.name} has only one class to train on, {every[0]!r}. A classifier needs two or more.")
+    return np.argsort(order)[numbers], every[: trained.sum()], every
+
+
+def _check_classes(data: Dataset, found: tuple[Label, ...], purpose: Task) -> None:
+    way_out = "For a quantity, give --task regress; for another column, --target."
+    if len(found) > limits.CLASSES and purpose == "classify":
+        raise InputError(f"{data.name} has {len(found):,} classes, above the limit of {limits.CLASSES:,}. {way_out}")
+    values = [value_of(label) for label in found]
+    if None in values or purpose != "classify" or not (fractions := [v for v in values if v and v % 1]):
+        return
+    if len(found) > min(20, len(data) / 2):
+        raise InputError(f"The targets of {data.name} are continuous, such as {fractions[0]}, not classes. {way_out}")
+
+
+def _real_targets(data: Dataset) -> Array:
+    assert data.targets is not None
+    try:
+        y = np.ascontiguousarray(data.targets, np.float64)
+    except (ValueError, TypeError):
+        raise InputError(
+            f"The targets of {data.name} are labels such as {listed(data.targets.ravel()[:1])}, and --task regress "
+            "needs numbers. Give --task classify."
+        ) from None
+    require_finite(f"{data.name}: y", y)
+    return y[..., None] if y.ndim == (2 if data.per_step and data.starts is None else 1) else y
+
+
+def _outputs(data: Dataset, y: Array | None) -> tuple[str, ...]:
+    assert y is not None
+    return data.outputs or (("y",) if y.shape[-1] == 1 else tuple(f"y{n + 1}" for n in range(y.shape[-1])))
+
+
+def _named(data: Dataset, encoding: Encoding) -> Dataset:
+    """An array has no names, so it is taken to hold the training table's inputs in order."""
+    if data.columns is None and encoding.columns is not None and data.values.shape[-1] != encoding.shape[-1]:
+        raise InputError(
+            f"{data.name} has {data.values.shape[-1]} features, but the model was trained on {encoding.shape[-1]}: "
+            f"{listed(encoding.features or ())}."
+        )
+    if data.columns is not None and encoding.columns is None:
+        if data.categories:
+            raise InputError(f"{data.name} has text in {listed(list(data.categories))}; the model takes only numbers.")
+        require_finite(data.name, data.values.array())
+    return data
+
+
+def _patterns(data: Dataset, columns: tuple[Column, ...] | None, y: Array | None) -> tuple[Patterns, list[str]]:
+    x, file, notes = data.values.array(), data.values.file, list[str]()
+    if data.columns is not None:
+        values = x
+        if columns is not None:
+            x, notes = encode_columns(data, values, columns)
+        if x is not values or file is None:
+            x, file = narrowed(data.name, x), None
+    return squared(Patterns(x, y, data.starts, data.per_step and y is not None, file=file)), notes
+
+
+def _side(data: Dataset, patterns: Patterns, rows: Array | None, classes: tuple[Label, ...]) -> Loaded:
+    patterns, ids = patterns if rows is None else patterns.select(rows), data.names(rows)
+    if data.settings.window is None:
+        return Loaded(patterns, ids, classes)
+    if len(patterns.shape) != 2:
+        raise InputError(f"--window cuts recordings of (steps, inputs), and {data.name} has none. Leave it out.")
+    patterns, ids, notes = windowed(patterns, ids, data.settings.window, data.settings.stride)
+    return Loaded(patterns, ids, classes, tuple(notes))
+
+
+def _shaped(name: str, patterns: Patterns, encoding: Encoding, any_length: bool) -> Patterns:
+    have, want = patterns.shape, encoding.shape
+    if any_length and len(have) == len(want) == 2 and have[1] == want[1]:
+        return patterns
+    if patterns.starts is not None:
+        raise InputError(
+            f"{name} has sequences of {patterns.lengths.min()} to {have[0]} steps of {have[1]} inputs, but the model "
+            f"takes patterns of shape {want}."
+        )
+    if have == want:
+        return patterns
+    if np.prod(have) == np.prod(want) and min(np.count_nonzero(np.array(shape) > 1) for shape in (have, want)) <= 1:
+        values = Stack.of(name, patterns.x, patterns.file).reshaped(want)
+        return replace(patterns, x=values.array(), file=values.file)
+    if any_length and len(have) == 1 and want[1:] == (1,):
+        return replace(patterns, x=patterns.x[..., None], file=None)
+    way_out = "Train with --size to have every image resized." if encoding.kind == "images" else "Give data like that."
+    raise InputError(f"{name} has patterns of shape {have}, but the model was trained on shape {want}. {way_out}")
+
+
+def _unseen(every: tuple[Label, ...], classes: tuple[Label, ...]) -> list[str]:
+    if not classes or len(every) == len(classes):
+        return []
+    return [f"No training pattern is of class {listed(every[len(classes) :])}; patterns of it count as wrong."]

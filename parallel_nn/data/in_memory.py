@@ -1,0 +1,118 @@
+"""Patterns from Python objects, for the estimators: the same as the same data gives from a file."""
+
+import math
+from typing import Any, Literal
+
+import numpy as np
+
+from parallel_nn.data import fitting, series
+from parallel_nn.data.arrays import from_stack, starts_of
+from parallel_nn.data.dataset import Dataset, Request, Split
+from parallel_nn.data.encoding import Encoding
+from parallel_nn.data.loading import split
+from parallel_nn.data.sources import check_options
+from parallel_nn.data.stacks import FLOAT32, FLOAT64, UINT8, Stack
+from parallel_nn.errors import InputError
+from parallel_nn.models.patterns import Array, Patterns
+from parallel_nn.settings.data import DataSettings
+from parallel_nn.settings.model import Task
+
+Layout = Literal["steps-first", "channels-first"]
+"""Whether a sequence is (steps, inputs), or (inputs, steps) as aeon and sktime hold it."""
+
+_SMALL = 2**16
+
+
+def from_arrays(
+    x: Any, y: Any, purpose: Task, layout: Layout = "steps-first", settings: DataSettings | None = None, seed: int = 0
+) -> Split:
+    """Training patterns from an array, nested lists, a list of sequences of different lengths, or a data frame."""
+    request = Request.training(settings or DataSettings(), purpose)
+    if y is None and request.targets == "required":
+        raise InputError("This model requires y to be passed, but the target y is None.")
+    data = _dataset(x, y, request, layout)
+    check_options(data, request)
+    return split(data, purpose, seed)
+
+
+def arrays_like(x: Any, encoding: Encoding, layout: Layout = "steps-first", any_length: bool | None = None) -> Patterns:
+    """Later patterns, encoded as the training ones were. For a forecast, x is a series or ready windows."""
+    if layout == "steps-first" and _ready(x, encoding):
+        return Patterns(x)
+    request = Request.later(encoding, "ignored")
+    if encoding.purpose != "forecast":
+        return fitting.apply(_dataset(x, None, request, layout), encoding, any_length).patterns
+    if np.ndim(x) == 3:
+        request = Request(DataSettings(), "regress", "ignored")
+        return fitting.apply(_dataset(x, None, request, layout), encoding, False).patterns
+    return series.apply(_dataset(x, None, request, layout), encoding, "ignored").patterns
+
+
+def history_like(x: Any, encoding: Encoding) -> Array:
+    """The last window (steps, columns) of a series, from which a forecast starts."""
+    return series.last_window(_dataset(x, None, Request.later(encoding, "ignored"), "steps-first"), encoding)
+
+
+def _ready(x: Any, encoding: Encoding) -> bool:
+    """Whether x needs nothing done to it, found in microseconds. In doubt it takes the long way."""
+    if type(x) is not np.ndarray or x.shape[1:] != encoding.shape or not x.size or not x.flags.c_contiguous:
+        return False
+    if encoding.settings.crop or encoding.settings.binarize or (encoding.settings.window and encoding.kind != "series"):
+        return False
+    if x.dtype == UINT8:
+        return True
+    if x.dtype not in (FLOAT32, FLOAT64) or x.size > _SMALL or not math.isfinite(np.vdot(x, x)):
+        return False
+    return not x.item(0).is_integer() or bool((x != np.rint(x)).any())
+
+
+def _dataset(x: Any, y: Any, request: Request, layout: Layout) -> Dataset:
+    if layout not in ("steps-first", "channels-first"):
+        raise InputError(f"layout must be 'steps-first' or 'channels-first', not {layout!r}.")
+    if hasattr(x, "toarray"):
+        raise InputError("X is sparse, and patterns must be dense. Pass X.toarray().")
+    if hasattr(x, "iloc") and hasattr(x, "columns"):
+        from parallel_nn.data.frames import from_frame
+
+        return from_frame(x, None if y is None else _joined(y, "y")[0], request)
+    values, starts = _joined(x, "X", layout == "channels-first")
+    if values.dtype.kind in "OUS":
+        values = _numbers(values)
+    if values.dtype.kind == "c":
+        raise InputError("Complex data not supported: X must hold real numbers.")
+    targets, target_starts = (None, None) if y is None else _joined(y, "y")
+    if target_starts is not None and (starts is None or not np.array_equal(starts, target_starts)):
+        raise InputError("The sequences of y differ in length from those of X. Give a target for every step.")
+    return from_stack("X", Stack.of("X", values), targets, request, starts)
+
+
+def _numbers(values: Array) -> Array:
+    try:
+        return values.astype(np.float64)
+    except ValueError as error:
+        raise InputError(f"X holds something that is no number ({error}). Pass text columns in a data frame.") from None
+
+
+def _joined(x: Any, name: str, transposed: bool = False) -> tuple[Array, Array | None]:
+    """An array; or, for sequences of different lengths, all their steps and where each starts."""
+    if np.ma.isMaskedArray(x) and np.ma.is_masked(x):
+        x = x.astype(np.float64).filled(np.nan)
+    nested = isinstance(x, list | tuple) or (getattr(x, "dtype", None) == "O" and x.ndim == 1)
+    if nested and len(x) and all(hasattr(item, "__len__") and not isinstance(item, str | bytes) for item in x):
+        try:
+            items = [np.asarray(item) for item in x]
+            if len({item.shape for item in items}) > 1:
+                steps = [(item.T if transposed else item) if item.ndim > 1 else item[:, None] for item in items]
+                if any(item.ndim != 2 or not item.size for item in steps):
+                    raise ValueError("one is empty, or has more than two axes")
+                return np.concatenate(steps), starts_of([len(item) for item in steps])
+        except (ValueError, IndexError) as error:
+            raise InputError(
+                f"Each sequence of {name} must be (steps, inputs), with the same inputs: {error}."
+            ) from None
+        x = items
+    try:
+        array = np.asarray(x)
+    except ValueError as error:
+        raise InputError(f"{name} is neither an array nor a list of sequences: {error}") from None
+    return (array.swapaxes(1, 2) if transposed and array.ndim == 3 else array), None

@@ -1,0 +1,90 @@
+"""Which reader takes a DATA argument. Each is imported only when it is needed."""
+
+from collections.abc import Callable
+from importlib import import_module
+from importlib.util import find_spec
+from pathlib import Path
+
+import numpy as np
+
+from parallel_nn.data.arrays import from_stack
+from parallel_nn.data.dataset import Dataset, Request, reading
+from parallel_nn.data.stacks import Stack
+from parallel_nn.errors import InputError
+from parallel_nn.settings.options import flag
+
+IMAGE_SUFFIXES = frozenset(
+    ".png .jpg .jpeg .jpe .jfif .tif .tiff .bmp .dib .gif .webp .avif .pgm .ppm .pbm .pnm .jp2 .tga .pcx".split()  # noqa: SIM905
+)
+TABLE_SUFFIXES = frozenset({".csv", ".tsv", ".tab", ".txt", ".dat", ".data", ".psv"})
+
+_READERS = {
+    **dict.fromkeys(IMAGE_SUFFIXES, "folders.read_image_file"),
+    **dict.fromkeys(TABLE_SUFFIXES, "tables.read_table"),
+    **dict.fromkeys((".h5", ".hdf5", ".hdf", ".he5"), "hdf5.read_hdf5"),
+    ".npy": "numpy_files.read_npy",
+    ".npz": "numpy_files.read_npz",
+    ".ts": "ts.read_ts",
+}
+_WAYS_OUT = {
+    **dict.fromkeys((".pkl", ".pickle", ".pt", ".pth", ".joblib"), "Pickles can run code, and are never loaded"),
+    **dict.fromkeys((".xlsx", ".xls", ".ods"), "Save the sheet as CSV"),
+    **dict.fromkeys((".zip", ".tar", ".tgz", ".7z", ".bz2", ".xz"), "Unpack it first"),
+}
+
+
+def read(source: str | Path, request: Request) -> Dataset:
+    """The data that `source` names: "digits", a folder or a file."""
+    path = Path(source).expanduser()
+    if str(source) == "digits" and not path.exists():
+        data = _digits(request)
+    else:
+        with reading(path, "a file or a folder"):
+            reader = _reader(path, str(source))
+        data = reader(path, request)
+    if data.targets is None and request.targets == "required" and request.purpose != "forecast":
+        raise InputError(
+            f"{data.name} has no targets. Give images in a folder for each class, an array y beside x, "
+            "or a table with the column that --target names."
+        )
+    if request.like is None:
+        check_options(data, request)
+    return data
+
+
+def suffix(path: Path) -> str:
+    """The suffix that tells a file's format: in lower case, and under any ".gz"."""
+    return Path(path.name.lower().removesuffix(".gz")).suffix
+
+
+def check_options(data: Dataset, request: Request) -> None:
+    """Refuse a setting that would have no effect on this kind of data."""
+    unused = [] if data.kind == "images" else ["size", "crop", "binarize", "colour", "ink"]
+    unused += ["sequence", "time", "ignore", "keep"] if data.header is None else []
+    unused += ["group"] if data.groups is None else []
+    for name in unused:
+        if getattr(request.settings, name):
+            raise InputError(f"{flag(name)} does not apply to {data.name}, which is read as {data.kind}. Leave it out.")
+
+
+def _reader(path: Path, source: str) -> Callable[[Path, Request], Dataset]:
+    if not source or not path.exists():
+        raise InputError(f"{source or 'An empty path'} does not exist. DATA is a file, a folder or the word digits.")
+    if not path.is_dir() and not path.is_file():
+        raise InputError(f"{path} is a pipe or a device, which cannot be read twice. Save its contents as a file.")
+    if path.is_file() and path.stat().st_size == 0:
+        raise InputError(f"{path} is empty. Give a file with data in it.")
+    name = "folders.read_folder" if path.is_dir() else _READERS.get(suffix(path))
+    if name is None and (suffix(path) in _WAYS_OUT or not import_module("parallel_nn.data.idx").is_idx(path)):
+        formats = "Give a folder of images, or .npz, .npy, .h5, IDX, .ts, .csv or .tsv"
+        raise InputError(f"{path} is not of a format that can be read. {_WAYS_OUT.get(suffix(path), formats)}.")
+    module, function = (name or "idx.read_idx").split(".")
+    return getattr(import_module(f"parallel_nn.data.{module}"), function)
+
+
+def _digits(request: Request) -> Dataset:
+    """The 1,797 8x8 digits of E. Alpaydin and C. Kaynak, from scikit-learn's file: importing it takes a second."""
+    package = find_spec("sklearn")
+    assert package is not None and package.origin is not None
+    table = np.loadtxt(Path(package.origin).parent / "datasets/data/digits.csv.gz", np.uint8, delimiter=",")
+    return from_stack("digits", Stack.of("digits", table[:, :-1].reshape(-1, 8, 8)), table[:, -1], request)

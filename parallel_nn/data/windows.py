@@ -1,0 +1,48 @@
+"""Windows of recordings. They are cut after the split, so that no step is on both sides of it."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from parallel_nn.data.limits import require_memory
+from parallel_nn.errors import InputError
+from parallel_nn.models.patterns import Array, Patterns
+
+
+def take_windows(steps: Array, firsts: Array, window: int) -> Array:
+    """The windows (len(firsts), window, inputs) of `steps` (rows, inputs) that begin at the rows `firsts`."""
+    size = len(firsts) * window * steps[:1].nbytes
+    require_memory(size, f"Cutting {len(firsts):,} windows of {window:,} steps", "Give a larger --stride.")
+    return np.ascontiguousarray(np.lib.stride_tricks.sliding_window_view(steps, window, axis=0).swapaxes(1, 2)[firsts])
+
+
+def windowed(
+    patterns: Patterns, ids: Sequence[str], window: int, stride: int | None
+) -> tuple[Patterns, list[str], list[str]]:
+    """The windows of all recordings, their ids ("recording@first step") and notes."""
+    lengths, stride = patterns.lengths, stride or window
+    if window > lengths.max():
+        raise InputError(f"--window {window} is longer than the longest recording, of {lengths.max()} steps. Lower it.")
+    counts = np.maximum(0, (lengths - window) // stride + 1)
+    owners = np.repeat(np.arange(len(patterns)), counts)
+    offsets = (np.arange(len(owners)) - np.repeat(np.cumsum(counts) - counts, counts)) * stride
+    places = patterns.places[owners]
+    firsts = offsets + (places * patterns.x.shape[1] if patterns.starts is None else patterns.starts[places])
+    y = patterns.y
+    if y is not None:
+        y = take_windows(y.reshape(-1, y.shape[-1]), firsts, window) if patterns.per_step else y[places]
+    x = take_windows(patterns.x.reshape(-1, patterns.x.shape[-1]), firsts, window)
+    short = int((counts == 0).sum())
+    notes = [f"Left out {short:,} recording(s) shorter than the window of {window} steps."] if short else []
+    names = [f"{ids[owner]}@{offset}" for owner, offset in zip(owners.tolist(), offsets.tolist(), strict=True)]
+    return Patterns(x, y, None, patterns.per_step), names, notes
+
+
+def squared(patterns: Patterns) -> Patterns:
+    """Sequences that happen to be of one length as (patterns, steps, inputs), as if they had been stored so."""
+    if patterns.starts is None or np.ptp(np.diff(patterns.starts)):
+        return patterns
+    shape = (len(patterns.starts) - 1, int(patterns.starts[1]), -1)
+    y = patterns.y.reshape(shape) if patterns.y is not None and patterns.per_step else patterns.y
+    return replace(patterns, x=patterns.x.reshape(shape), y=y, starts=None, file=None)

@@ -1,0 +1,73 @@
+"""How data is read, pre-processed and split."""
+
+import re
+from dataclasses import dataclass
+from typing import Literal
+
+from parallel_nn.errors import InputError
+from parallel_nn.settings.options import Settings, option
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReadingSettings(Settings):
+    """What can be done to each pattern alone, and so what `prepare` takes."""
+
+    size: str | None = option(None, "Resize every image to this.", metavar="WIDTHxHEIGHT")
+    crop: bool = option(False, "Crop each image to its ink, then resize it: to 32x32 without --size.")
+    binarize: bool = option(False, "Turn each image into ink and ground, whatever the light and the paper.")
+    ink: Literal["dark", "light"] | None = option(None, "For --binarize and --crop; left out, it is found out.")
+    colour: bool = option(False, "Keep red, green and blue instead of one grey level.")
+    target: tuple[str, ...] | None = option(
+        None, "The column to predict, by name or by number from 1; or the array of targets.", metavar="COLUMN"
+    )
+    sequence: tuple[str, ...] | None = option(None, "The column that names each row's recording.", metavar="COLUMN")
+    time: str | None = option(
+        None, "The column that puts the rows of a recording or series in order.", metavar="COLUMN"
+    )
+    group: str | None = option(None, "The column whose values each stay on one side of a split.", metavar="COLUMN")
+    ignore: tuple[str, ...] | None = option(None, "Columns to leave out.", metavar="COLUMNS")
+    keep: tuple[str, ...] | None = option(
+        None, "Columns that are inputs although they look like identifiers.", metavar="COLUMNS"
+    )
+    decimal: Literal["point", "comma"] | None = option(None, "A table's decimal mark, where 1,234 could be either.")
+
+    def __post_init__(self) -> None:
+        if isinstance(self.size, tuple | list):
+            object.__setattr__(self, "size", "x".join(map(str, self.size)))
+        super().__post_init__()
+        if self.size is not None:
+            sides = re.fullmatch(r"\s*0*([1-9]\d{0,8})\s*(?:[xX\u00d7*,]\s*0*([1-9]\d{0,8})\s*)?", self.size)
+            if not sides:
+                raise InputError(f"--size must be WIDTHxHEIGHT in pixels, such as 32x32; not {self.size!r}.")
+            object.__setattr__(self, "size", f"{sides[1]}x{sides[2] or sides[1]}")
+        if self.binarize and self.colour:
+            raise InputError("--binarize leaves no colour to keep. Give --binarize or --colour, not both.")
+
+    @property
+    def sides(self) -> tuple[int, int] | None:
+        """The (height, width) that images are brought to, if these settings decide it."""
+        if self.size is None:
+            return (32, 32) if self.crop else None
+        width, height = self.size.split("x")
+        return int(height), int(width)
+
+
+@dataclass(frozen=True, kw_only=True)
+class DataSettings(ReadingSettings):
+    window: int | None = option(None, "Steps in each window cut from a recording or series.", least=1, metavar="STEPS")
+    stride: int | None = option(
+        None, "Steps between windows; left out, a whole window, or 1 in a forecast.", least=1, metavar="STEPS"
+    )
+    holdout: float | None = option(
+        None, "Test on this fraction of the patterns, or on this many; of a series, on its end.", above=0, metavar="F"
+    )
+    train_per_class: int | None = option(
+        None, "Train on the first N patterns of each class, and test on the rest.", least=1, metavar="N"
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.holdout is not None and self.holdout >= 1 and not self.holdout.is_integer():
+            raise InputError(f"--holdout must be a fraction below 1 or a whole number of patterns, not {self.holdout}.")
+        if self.holdout is not None and self.train_per_class is not None:
+            raise InputError("--holdout and --train-per-class each choose the test patterns. Give one of them.")
