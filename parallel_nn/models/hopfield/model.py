@@ -1,0 +1,140 @@
+"""The trained Hopfield network: recall, classification by the recalled pattern, and its own review."""
+
+import math
+from collections.abc import Mapping
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+
+from parallel_nn.errors import InputError
+from parallel_nn.models.corruption import corrupted
+from parallel_nn.models.hopfield import bits, verdict
+from parallel_nn.models.hopfield.couplings import couplings, is_factored
+from parallel_nn.models.hopfield.dynamics import Descent, are_stable
+from parallel_nn.models.hopfield.memories import Dense, Memory, Pairwise
+from parallel_nn.models.hopfield.passes import are_blank
+from parallel_nn.models.hopfield.training import Training
+from parallel_nn.models.model import Review, Spread
+from parallel_nn.models.patterns import Array, Arrays, Patterns
+from parallel_nn.settings.recall import RecallSettings
+
+STORED, INVERTED, SPURIOUS, CYCLE = range(4)
+MOST_CHECKED = 8192
+"""Of more patterns than this, an evenly spaced sample is checked for stability."""
+SAMPLED_PROBES = 256
+
+
+class Hopfield(Training):
+    outcomes = ("stored", "inverted", "spurious", "cycle")
+
+    @property
+    def block(self) -> int:
+        """Probes that are recalled together."""
+        return 32 * max(1, min(16, 2**14 // self.neurons))
+
+    def load(self, weights: Mapping[str, Array]) -> None:
+        unused = is_factored(self.settings.rule, self.problem.patterns, self.neurons)
+        self.weights = {name: weights[name] for name in weights if not (unused and name == "matrix")}
+        self.__dict__.pop("memory", None)
+        self._plan(range(self.parts))  # lets go of what training held
+
+    @cached_property
+    def memory(self) -> Memory:
+        packed = self.weights["patterns"]
+        if self.settings.rule == "dense":
+            return Dense(packed, self.neurons)
+        thresholds = self.weights.get("thresholds", np.zeros(self.neurons))
+        return Pairwise(packed, couplings(self.settings.rule, self.weights, self.neurons), thresholds)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in self.__dict__.items() if name != "memory"}
+
+    def weight_matrix(self) -> Array:
+        """W, (N, N) in float64."""
+        if not isinstance(self.memory, Pairwise):
+            raise InputError("The dense rule keeps the patterns and has no weight matrix. Choose another rule.")
+        return self.memory.couplings.matrix()
+
+    def energy(self, patterns: Patterns) -> Array:
+        return self.memory.energy(bits.unpack(bits.pack(patterns)[0], self.neurons))
+
+    def recall(self, patterns: Patterns, first: int, settings: RecallSettings, details: bool = False) -> Arrays:
+        """Corrupt a block of probes as the settings say, and let them settle.
+
+        "x": the final states, bipolar; "outcome": numbers into `outcomes`; "match": the nearest stored pattern, and
+        "prediction" its class; "sweeps"; "blank"; with noise "exact": whether the uncorrupted probe came back.
+        With `details`, also "original", "probe" and "energy".
+        """
+        originals, probes, extremes = self._probes(patterns, first, settings)
+        descent = self._descend(probes, first, settings, record=False)
+        match, overlap = self.memory.nearest(descent.states)
+        kinds = [descent.restless, overlap == self.neurons, overlap == -self.neurons]
+        found = {
+            "x": self._shaped(descent.states),
+            "outcome": np.select(kinds, [CYCLE, STORED, INVERTED], SPURIOUS).astype(np.int8),
+            "match": match,
+            "prediction": self.weights["labels"][match] if "labels" in self.weights else np.full(len(match), -1),
+            "sweeps": descent.sweeps,
+            "blank": are_blank(extremes, self.problem.shape),
+        }
+        if settings.corrupts:
+            found["exact"] = (descent.states == originals).all(axis=1) & ~descent.restless
+        if details:
+            found.update(original=self._shaped(originals), probe=self._shaped(probes))
+            found["energy"] = self.memory.energy(descent.states)
+        return found
+
+    def trajectory(self, patterns: Patterns, settings: RecallSettings, first: int = 0) -> Arrays:
+        """The bipolar "states" (n, sweeps + 1, ...) and their "energy" (n, sweeps + 1), from the probes on."""
+        frames = self._descend(self._probes(patterns, first, settings)[1], first, settings, record=True).frames or []
+        energy = np.stack([self.memory.energy(frame) for frame in frames], axis=1)
+        return {"states": np.stack([self._shaped(frame) for frame in frames], axis=1), "energy": energy}
+
+    def stored(self, numbers: Array | slice = slice(None)) -> Array:
+        """Stored patterns, bipolar and in their shape."""
+        return self._shaped(bits.unpack(self.weights["patterns"][numbers], self.neurons))
+
+    def _shaped(self, states: Array) -> Array:
+        return states.reshape(len(states), *self.problem.shape)
+
+    def _probes(self, patterns: Patterns, first: int, settings: RecallSettings) -> tuple[Array, Array, Array]:
+        """The bipolar probes before and after their corruption, and their extreme values as they came."""
+        if math.prod(patterns.shape) != self.neurons:
+            raise InputError(
+                f"The probes have the shape {patterns.shape}, but the stored patterns have {self.problem.shape}. "
+                "Give probes of that shape."
+            )
+        packed, extremes = bits.pack(patterns)
+        probes = originals = bits.unpack(packed, self.neurons)
+        if settings.corrupts:
+            probes = corrupted(originals, self.problem.shape, first + np.arange(len(packed)), settings)
+        return originals, probes, extremes
+
+    def _descend(self, probes: Array, first: int, settings: RecallSettings, record: bool) -> Descent:
+        descent = Descent(self.memory, probes, first + np.arange(len(probes)), settings, record)
+        descent.run(self.settings.thresholds)
+        return descent
+
+    def predict(self, patterns: Patterns, first: int = 0) -> Arrays:
+        """The class of the stored pattern that is nearest to the recalled state."""
+        if "labels" not in self.weights:
+            raise InputError("These patterns were stored without labels, so there are no classes. Use recall.")
+        found = self.recall(patterns, first, RecallSettings())
+        return {"prediction": np.where(found["blank"], -1, found["prediction"])}
+
+    def review(self, patterns: Patterns, spread: Spread) -> Review:
+        """The share of the patterns that are stable, and of a sample that comes back exactly from 10% flips."""
+        count = self.problem.patterns
+        checked, probes = min(count, MOST_CHECKED), SAMPLED_PROBES if self.neurons <= 4096 else SAMPLED_PROBES // 4
+        numbers = np.concatenate([np.arange(size) * count // size for size in (probes, checked)])
+        found = spread(partial(self._review, probes), Patterns(numbers[:, None]), min(64, self.block))["passed"]
+        return verdict.review(self, float(found[probes:].mean()), float(found[:probes].mean()))
+
+    def _review(self, probes: int, numbers: Patterns, first: int) -> Arrays:
+        """Blocks among the first `probes` places test recall, and later ones stability."""
+        x = self.stored(numbers.flat()[:, 0])
+        if first < probes:
+            settings = RecallSettings(noise=verdict.NOISE, seed=self.settings.seed)
+            return {"passed": self.recall(Patterns(x), first, settings)["exact"]}
+        return {"passed": are_stable(self.memory, x.reshape(len(x), -1), self.settings.thresholds)}

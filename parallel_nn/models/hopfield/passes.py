@@ -1,0 +1,127 @@
+"""Learning as a list of passes over the patterns, and the pass with which every rule begins."""
+
+import math
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from parallel_nn.errors import InputError
+from parallel_nn.models.hopfield import bits
+from parallel_nn.models.hopfield.couplings import Couplings, couplings
+from parallel_nn.models.model import Batch, Problem
+from parallel_nn.models.patterns import Array, Arrays
+from parallel_nn.models.tiles import tiles
+from parallel_nn.settings.hopfield import HopfieldSettings
+
+Layout = tuple[tuple[int, ...], DTypeLike]
+
+
+@dataclass
+class Workspace:
+    """What a rank holds while it learns."""
+
+    settings: HopfieldSettings
+    problem: Problem
+    rows: slice
+    """The neurons whose rows of the matrix this rank holds."""
+    weights: Arrays = field(default_factory=dict)
+    progress: Arrays = field(default_factory=dict)
+    share: tuple[range, Array] | None = None
+    """This rank's lanes and the bits of their patterns."""
+    finished: bool = False
+
+    def __post_init__(self) -> None:
+        self.count, self.neurons = self.problem.patterns, math.prod(self.problem.shape)
+
+    def array(self, name: str, shape: tuple[int, ...], dtype: DTypeLike, *, kept: bool = True) -> Array:
+        """An array of the weights, or of the progress if it is not kept, which starts as zeros."""
+        arrays = self.weights if kept else self.progress
+        if name not in arrays:
+            arrays[name] = np.zeros(shape, dtype)
+        return arrays[name]
+
+    @property
+    def packed(self) -> Array:
+        """All patterns' bits. A slave has them only if a later pass needs them."""
+        return self.array("patterns", (self.count, bits.words(self.neurons)), np.uint64)
+
+    def bipolar(self, patterns: slice) -> Array:
+        return bits.unpack(self.packed[patterns], self.neurons)
+
+    def couplings(self) -> Couplings:
+        return couplings(self.settings.rule, self.weights, self.neurons, np.float64, self.rows)
+
+    def tiles(self, work: range, size: int, batch: Batch) -> list[slice]:
+        return tiles(work, size, batch, min(self.settings.lanes or 1, self.count))
+
+
+class Pass(ABC):
+    """A run of steps, whose partial results merge exactly. The methods are `Model`'s, with steps counted from 0."""
+
+    steps = 1
+
+    def __init__(self, space: Workspace) -> None:
+        self.space = space
+
+    @abstractmethod
+    def layout(self, step: int) -> Layout: ...
+
+    @abstractmethod
+    def partial(self, batch: Batch, out: Array, step: int) -> None: ...
+
+    def merge(self, left: Array, right: Array) -> None:
+        left += right
+
+    @abstractmethod
+    def update(self, total: Array, step: int) -> None: ...
+
+    def shared(self, step: int) -> list[Array]:
+        return []
+
+    @abstractmethod
+    def flops(self) -> float:
+        """The work of all steps for one pattern, where 16 bits of a popcount go as one multiply-add."""
+
+
+class Packing(Pass):
+    """Each rank makes its patterns bipolar, and the master collects their bits. A row ends with its two extremes."""
+
+    def __init__(self, space: Workspace, needed_by_slaves: bool) -> None:
+        super().__init__(space)
+        self.needed_by_slaves = needed_by_slaves
+
+    def layout(self, step: int) -> Layout:
+        return (self.space.count, bits.words(self.space.neurons) + 2), np.uint64
+
+    def partial(self, batch: Batch, out: Array, step: int) -> None:
+        order = np.argsort(batch.picks)  # reads the patterns in the order in which they lie in memory
+        packed, extremes = bits.pack(batch.source.select(batch.picks[order]))
+        self.space.share = batch.lanes, packed
+        out[:] = 0
+        numbers = batch.numbers[order]
+        out[numbers, :-2], out[numbers, -2:] = packed, extremes.view(np.uint64)
+
+    def update(self, total: Array, step: int) -> None:
+        extremes = total[:, -2:].view(np.float64)
+        blank = np.flatnonzero(are_blank(extremes, self.space.problem.shape))
+        if len(blank):
+            raise InputError(
+                f"Image {blank[0] + 1} of {len(total)} is blank: every pixel is {extremes[blank[0], 0]:g}, so there is "
+                f"nothing to store. Remove the blank images ({len(blank)} in all)."
+            )
+        self.space.packed[:] = total[:, :-2]
+        least, greatest = extremes.min(), extremes.max()
+        self.space.weights["levels"] = np.array([least, greatest] if least < greatest else [-1.0, 1.0])
+
+    def shared(self, step: int) -> list[Array]:
+        return [self.space.packed] if self.needed_by_slaves else []
+
+    def flops(self) -> float:
+        return 8.0 * self.space.neurons
+
+
+def are_blank(extremes: Array, shape: tuple[int, ...]) -> Array:
+    """Which patterns are images of one colour. All +1 or all -1 is a bipolar pattern like any other."""
+    return (extremes[:, 0] == extremes[:, 1]) & (np.abs(extremes[:, 0]) != 1) & (len(shape) > 1)

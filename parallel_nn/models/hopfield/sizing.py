@@ -1,0 +1,62 @@
+"""Which rule suits a load, and whether its weights fit in memory."""
+
+import math
+from dataclasses import replace
+
+from parallel_nn.errors import InputError
+from parallel_nn.models.hopfield.couplings import SUMMED, is_factored
+from parallel_nn.models.hopfield.sums import sum_type
+from parallel_nn.models.sizes import GB, memory_limit
+from parallel_nn.settings.hopfield import HopfieldSettings
+
+LARGEST_AUTOMATIC_BASIS = 2**26
+"""Values. Beyond this the projection rule costs a gigabyte a rank, and the dense rule recalls as well."""
+
+
+def resolved(settings: HopfieldSettings, patterns: int, neurons: int) -> HopfieldSettings:
+    """The settings with the rule and the thresholds chosen, and with a partition that the rule has."""
+    rule = settings.rule
+    if rule == "auto":
+        light = 4 * patterns <= neurons and patterns * neurons <= LARGEST_AUTOMATIC_BASIS
+        rule = "projection" if light or settings.thresholds == "midpoint" else "dense"
+        rule = "hebb" if settings.thresholds == "banded" else rule
+    thresholds = settings.thresholds or ("midpoint" if rule == "centred" else "zero")
+    partition = settings.partition if rule in SUMMED else "patterns"
+    return replace(settings, rule=rule, thresholds=thresholds, partition=partition)
+
+
+def check_memory(settings: HopfieldSettings, patterns: int, neurons: int, rows: int) -> None:
+    """Refuse weights that are too large for a rank that holds `rows` rows of the matrix."""
+    limit = memory_limit(settings.memory)
+    matrix, working = _matrix_bytes(settings, patterns, neurons), _working_bytes(settings, patterns, neurons)
+    needed = max(matrix * rows / neurons + working * (settings.thresholds == "midpoint"), working)
+    if needed <= limit:
+        return
+    ways = ["--rule dense, which keeps only the patterns" if settings.rule != "dense" else "fewer patterns"]
+    if matrix and working < limit:
+        ranks = math.ceil(matrix / (limit - working))
+        ways.append(f"--partition neurons with -n {ranks + 1} or more")
+    ways += ["a smaller --size", f"--memory {math.ceil(max(needed, 0.1 * GB) / GB * 10) / 10:g} if there is that much"]
+    whole = f" (the {neurons:,} x {neurons:,} matrix is {matrix / GB:.3g} GB)" if matrix else ""
+    raise InputError(
+        f"The {settings.rule} rule needs {needed / GB:.3g} GB of memory on a rank for {patterns:,} patterns of "
+        f"{neurons:,} neurons{whole}, and the limit is {limit / GB:.3g} GB. Use {'; '.join(ways[:-1])}; or {ways[-1]}."
+    )
+
+
+def _matrix_bytes(settings: HopfieldSettings, patterns: int, neurons: int) -> int:
+    return sum_type(patterns).itemsize * neurons**2 if settings.rule in SUMMED else 0
+
+
+def _working_bytes(settings: HopfieldSettings, patterns: int, neurons: int) -> float:
+    """The peak of learning or recall beside the stored sums: factors or a matrix in floating point, and copies."""
+    rule, values = settings.rule, patterns * neurons
+    midpoint = 12 * (settings.thresholds == "midpoint")
+    if rule == "dense":
+        return values / 2
+    if rule == "projection":
+        side = min(patterns, neurons)
+        return 40 * side**2 + (13 + midpoint) * side * neurons
+    if is_factored(rule, patterns, neurons):
+        return values * (5 + midpoint if rule in SUMMED else 44 + midpoint)
+    return neurons**2 * (8 + midpoint if rule == "hebb" else 28) + 22 * values * (rule == "perceptron")

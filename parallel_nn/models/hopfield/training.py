@@ -1,0 +1,108 @@
+"""The Hopfield network's side of the training loop: a rule is a list of passes, and each step belongs to one."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from parallel_nn.kernels.memory import WIDTH
+from parallel_nn.models.exchange import Exchange
+from parallel_nn.models.hopfield import sizing
+from parallel_nn.models.hopfield.couplings import SUMMED
+from parallel_nn.models.hopfield.passes import Layout, Packing, Pass, Workspace
+from parallel_nn.models.hopfield.stepwise import Perceptron, Storkey
+from parallel_nn.models.hopfield.sums import Gram, Sums
+from parallel_nn.models.hopfield.thresholds import Midpoint
+from parallel_nn.models.model import Batch, Cost, Model, Problem
+from parallel_nn.models.patterns import Array, Arrays, Patterns
+from parallel_nn.settings.hopfield import HopfieldSettings
+
+BY_ROWS = ("weights/matrix", "weights/thresholds", "weights/margins")
+
+
+class Training(Model):
+    name = "hopfield"
+    exact = True
+
+    def __init__(self, settings: HopfieldSettings, problem: Problem) -> None:
+        self.neurons, self.asked = problem.features(self.name), settings
+        settings = sizing.resolved(settings, problem.patterns, self.neurons)
+        super().__init__(settings, problem)
+        if settings.partition == "neurons":
+            self.lanes, self.parts = 1, min(settings.blocks, math.ceil(self.neurons / WIDTH))
+        self.settings = replace(settings, lanes=self.lanes)
+        self._plan(range(self.parts))
+        self.epochs = len(self.schedule)
+
+    def _plan(self, parts: range) -> None:
+        self.space = Workspace(self.settings, self.problem, self._rows(parts))
+        self.schedule = [(each, step) for each in _passes(self.space) for step in range(each.steps)]
+
+    def _rows(self, parts: range) -> slice:
+        """Blocks are made of whole panels of neurons."""
+        panels = math.ceil(self.neurons / WIDTH)
+        start, stop = (min(self.neurons, WIDTH * (part * panels // self.parts)) for part in (parts.start, parts.stop))
+        return slice(start, stop)
+
+    def _check_memory(self, parts: range) -> None:
+        rows = self._rows(parts)
+        sizing.check_memory(self.settings, self.problem.patterns, self.neurons, rows.stop - rows.start)
+
+    def initial(self, patterns: Patterns) -> Arrays:
+        self._check_memory(range(1))
+        return {} if patterns.y is None else {"weights/labels": patterns.targets.astype(np.int64)}
+
+    def start(self, state: Arrays, exchange: Exchange) -> None:
+        self._check_memory(max(exchange.holdings, key=len))
+        self._plan(exchange.holdings[exchange.place])
+        for name, values in state.items():
+            group, _, name = name.partition("/")
+            getattr(self.space, group)[name] = np.require(values, requirements="CW")
+
+    def layout(self, step: int) -> Layout:
+        current, step = self.schedule[step]
+        return current.layout(step)
+
+    def partial(self, batch: Batch, out: Array) -> None:
+        current, step = self.schedule[batch.step]
+        current.partial(batch, out, step)
+
+    def merge(self, left: Array, right: Array, step: int) -> None:
+        self.schedule[step][0].merge(left, right)
+
+    def update(self, total: Array, step: int) -> None:
+        current, step = self.schedule[step]
+        current.update(total, step)
+        self.finished = self.space.finished
+
+    def shared(self, step: int) -> list[Array]:
+        current, step = self.schedule[step]
+        return current.shared(step)
+
+    def state(self) -> Arrays:
+        groups = {"weights": self.space.weights, "progress": self.space.progress}
+        return {f"{group}/{name}": values for group, arrays in groups.items() for name, values in arrays.items()}
+
+    def region(self, name: str, parts: range) -> tuple[slice, ...] | None:
+        return (self._rows(parts),) if self.parts > 1 and name in BY_ROWS else ()
+
+    def cost(self) -> Cost:
+        passes = _passes(Workspace(self.settings, self.problem, slice(0, self.neurons)))
+        steps = [(each, step) for each in passes for step in range(each.steps)]
+        layouts = [each.layout(step) for each, step in steps]
+        partial = sum(math.prod(shape) * np.dtype(kind).itemsize for shape, kind in layouts) / len(steps)
+        shared = sum(values.nbytes for each, step in steps for values in each.shared(step)) / len(steps)
+        side = min(self.problem.patterns, self.neurons) * (self.settings.rule == "projection")
+        update = 4 * partial + (9 * side**3 + 2 * side**2 * self.neurons) / len(steps)
+        return Cost(sum(each.flops() for each in passes) / len(steps), update, partial, shared)
+
+
+def _passes(space: Workspace) -> list[Pass]:
+    rule, passes = space.settings.rule, list[Pass]()
+    if rule in SUMMED or (rule == "projection" and space.count > space.neurons):
+        passes.append(Sums(space))
+    elif rule != "dense":
+        passes.append({"projection": Gram, "storkey": Storkey, "perceptron": Perceptron}[rule](space))
+    if space.settings.thresholds == "midpoint" and rule not in ("projection", "perceptron"):
+        passes.append(Midpoint(space))
+    return [Packing(space, needed_by_slaves=not all(isinstance(each, Sums) for each in passes)), *passes]

@@ -1,0 +1,51 @@
+"""What a trained Hopfield network tells its user about itself."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from parallel_nn.models.model import Review
+
+if TYPE_CHECKING:
+    from parallel_nn.models.hopfield.model import Hopfield
+
+NOISE = 0.1
+
+
+def review(model: Hopfield, stable: float, recalled: float) -> Review:
+    settings = model.settings
+    figures: dict[str, Any] = {"rule": settings.rule, "thresholds": settings.thresholds, "neurons": model.neurons}
+    figures.update(stable_fraction=stable, recall_fraction=recalled)
+    notes = [*_choices(model)]
+    if "margins" in model.weights:
+        failing = int(np.count_nonzero(model.weights["margins"] <= 1e-9))
+        figures.update(thresholds_can_stabilise=not failing, inseparable_neurons=failing)
+        notes.append(
+            f"No thresholds can make all patterns strictly stable under these weights: at {failing} of "
+            f"{model.neurons} neurons the fields of the on and off pixels overlap."
+            if failing
+            else "These thresholds make all patterns strictly stable."
+        )
+    if violations := int(model.weights.get("violations", [0])[0]):
+        notes.append(f"After {settings.epochs} epochs {violations:,} pixels still lacked their margin. Raise --epochs.")
+    if stable < 1 or recalled < 0.9:
+        advice = "Some patterns are only a few pixels apart" if settings.rule == "dense" else "Try --rule dense"
+        if settings.rule not in ("dense", "projection"):
+            advice = "The default, --rule auto, holds more"
+        notes.append(
+            f"This memory loses patterns: {1 - stable:.1%} of them are not stable, and {1 - recalled:.1%} of the "
+            f"probes with {NOISE:.0%} of their pixels flipped did not come back. {advice}."
+        )
+    return Review(figures, tuple(notes))
+
+
+def _choices(model: Hopfield) -> Iterator[str]:
+    rule = model.settings.rule
+    if model.asked.rule == "auto":
+        meaning = " Its recall is in effect a nearest-neighbour look-up." if rule == "dense" else ""
+        yield f"Chose the {rule} rule for {model.problem.patterns:,} patterns of {model.neurons:,} neurons.{meaning}"
+    if model.asked.partition != model.settings.partition:
+        yield f"The {rule} rule has no matrix to split by neurons, so the ranks split the patterns."

@@ -1,0 +1,141 @@
+"""The trained synergetic computer: recognition, attention and rejection."""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from parallel_nn.errors import InputError
+from parallel_nn.models.corruption import corrupted
+from parallel_nn.models.model import Review, Spread
+from parallel_nn.models.patterns import Array, Arrays, Patterns
+from parallel_nn.models.synergetic.dynamics import NOBODY, TIED, Competition
+from parallel_nn.models.synergetic.features import features
+from parallel_nn.models.synergetic.training import Training, damped_solution
+from parallel_nn.settings.recall import AttentionSettings, RecallSettings
+
+STORED, INVERTED, _, _, TIE, UNKNOWN = range(6)
+MOST_REVIEWED = 2048
+
+
+class Synergetic(Training):
+    outcomes = ("stored", "inverted", "spurious", "cycle", "tie", "unknown")
+    block = 64
+    """Probes that are recalled together."""
+
+    def load(self, weights: Mapping[str, Array]) -> None:
+        self.arrays, self.weights = {}, dict(weights)
+        prototypes = self.weights["prototypes"]
+        self.inverse_gram = damped_solution(prototypes @ prototypes.T, np.eye(len(prototypes)), 0.0)
+        self.attend(AttentionSettings(), ())
+
+    def attend(self, settings: AttentionSettings, class_names: Sequence[Any]) -> None:
+        """Take the attention and the rejection level for all later predictions and recalls."""
+        attention = np.ones(self.problem.classes)
+        for entry in settings.attention:
+            number, value = _attention(entry, [str(name) for name in class_names][: len(attention)])
+            attention[number] = value
+        self.competition = Competition(attention, settings.competition, settings.saturation)
+        self.reject = settings.reject
+
+    def predict(self, patterns: Patterns, first: int = 0) -> Arrays:
+        found = self._recognise(self._rows(patterns))
+        return {name: found[name] for name in ("prediction", "order_parameters", "residual")}
+
+    def _rows(self, patterns: Patterns) -> Array:
+        if math.prod(patterns.shape) != self.size:
+            raise InputError(
+                f"The probes have the shape {patterns.shape}, but the prototypes have {self.problem.shape}. "
+                "Give probes of that shape."
+            )
+        return patterns.flat().astype(float)
+
+    def _recognise(self, x: Array) -> Arrays:
+        q = features(x, self.problem.shape, self.settings.features)
+        xi, (_, residual) = q @ self.weights["adjoints"].T, self._projection(q)
+        winners = self.competition.winners(xi)
+        if self.reject is not None:
+            winners[residual > self.reject] = NOBODY
+        kinds = [winners == NOBODY, winners == TIED, xi[np.arange(len(xi)), np.maximum(winners, 0)] < 0]
+        return {
+            "prediction": np.maximum(winners, -1),
+            "outcome": np.select(kinds, [UNKNOWN, TIE, INVERTED], STORED).astype(np.int8),
+            "order_parameters": xi,
+            "residual": residual,
+            "blank": ~q.any(axis=1),
+        }
+
+    def _projection(self, q: Array) -> tuple[Array, Array]:
+        """c and |w| in q = V^T c + w, where no prototype explains any of w. A blank pattern has |w| = 1."""
+        overlaps = q @ self.weights["prototypes"].T
+        coefficients = overlaps @ self.inverse_gram
+        return coefficients, np.sqrt(np.clip(1 - (coefficients * overlaps).sum(axis=1), 0, 1))
+
+    def recall(self, patterns: Patterns, first: int, settings: RecallSettings, details: bool = False) -> Arrays:
+        """What `predict` gives for a block of probes, corrupted as the settings say, and more.
+
+        "x": the winner's picture in the probe's range of values, or the probe itself without a winner; "outcome":
+        numbers into `outcomes`; "blank"; with noise "exact": whether the uncorrupted probe has the same winner;
+        "scene": the classes found. With `details`, also "original", "probe" and the final "energy".
+        """
+        originals, shape = self._rows(patterns), (len(patterns), *self.problem.shape)
+        probes = corrupted(originals, self.problem.shape, first + np.arange(len(patterns)), settings)
+        found = self._recognise(probes)
+        winners, xi = found["prediction"], found["order_parameters"]
+        found["x"] = self._pictures(probes, winners, found["outcome"] == INVERTED).reshape(shape)
+        if settings.corrupts:
+            found["exact"] = (winners >= 0) & (winners == self._recognise(originals)["prediction"])
+        if settings.scene:
+            scene = self.competition.scene(xi, min(settings.scene, self.problem.classes))
+            found["scene"] = np.where((found["outcome"] == UNKNOWN)[:, None], NOBODY, scene)
+        if details:
+            found.update(original=originals.reshape(shape), probe=probes.reshape(shape))
+            rest = np.sqrt(np.maximum(self.competition.attention, 0) / self.competition.saturation)
+            found["energy"] = self.competition.energy(rest * (winners[:, None] == np.arange(len(rest))))
+        return found
+
+    def _pictures(self, probes: Array, winners: Array, inverted: Array) -> Array:
+        pictures = self.weights.get("pictures", self.weights["prototypes"])[winners]
+        pictures[inverted] *= -1
+        pictures -= pictures.min(axis=1, keepdims=True)
+        pictures *= np.ptp(probes, axis=1, keepdims=True) / np.maximum(pictures.max(axis=1, keepdims=True), 1e-300)
+        return np.where(winners[:, None] >= 0, pictures + probes.min(axis=1, keepdims=True), probes).astype(np.float32)
+
+    def review(self, patterns: Patterns, spread: Spread) -> Review:
+        """A level for --reject, from the residuals that training patterns would have had if they had been left out."""
+        size = min(len(patterns), MOST_REVIEWED)
+        residuals = spread(self._left_out, patterns.select(np.arange(size) * len(patterns) // size), self.block)
+        residuals = residuals["residual"][np.isfinite(residuals["residual"])]
+        if not len(residuals):
+            return Review()
+        level = math.ceil(1000 * float(np.quantile(residuals, 0.95))) / 1000
+        note = f"--reject {level:g} should keep about 95% of new patterns of these classes."
+        return Review({"suggested_reject": level}, (note,))
+
+    def _left_out(self, patterns: Patterns, first: int) -> Arrays:
+        """Each pattern's residual with itself taken out of its class's sum; NaN if nothing is left of that.
+
+        What the other prototypes cannot explain of the pattern and of the sum lies in one plane, as (along, residual)
+        and (mass, 0). The new residual is the pattern's distance from the line through their difference.
+        """
+        labels = patterns.targets
+        coefficients, residual = self._projection(features(patterns.flat(), self.problem.shape, self.settings.features))
+        apart = 1 / np.sqrt(np.maximum(np.diag(self.inverse_gram)[labels], 1e-12))
+        along, mass = coefficients[np.arange(len(labels)), labels] * apart, self.weights["masses"][labels] * apart
+        rest = np.hypot(mass - along, residual)
+        return {"residual": np.minimum(residual * mass / np.where(rest > 1e-5, rest, np.nan), 1)}
+
+
+def _attention(entry: str, names: list[str]) -> tuple[int, float]:
+    name, equals, text = entry.rpartition("=")
+    try:
+        value = float(text)
+    except ValueError:
+        value = math.nan
+    if not equals or not abs(value) <= 1e6:
+        raise InputError(f"--attention takes CLASS=VALUE with a number up to a million in size, not {entry!r}.")
+    if name not in names:
+        listed = ", ".join(names[:12]) + (", ..." if len(names) > 12 else "")
+        raise InputError(f"--attention names the class {name!r}, which this model lacks. Its classes are {listed}.")
+    return names.index(name), value
