@@ -1,0 +1,16 @@
+"""The Bayes classifier with Gaussian classes.
+
+Weights: "origin" and "units" (features,), "means" (classes, features), "priors" and "intercepts" (classes,); and
+  shared: "coefficients" (features, classes);
+  diagonal: "variances" (classes, features);
+  per-class: "whitening" (classes, features, features), or in the Gram form (classes, features, patterns of the largest
+  class) with "loads" (classes,). The means are measured from the origin.
+"""
+
+from parallel_nn.models.bayes.gaussians import Gaussians
+from parallel_nn.models.model import Model, Problem
+from parallel_nn.settings.bayes import BayesSettings
+
+
+def build(settings: BayesSettings, problem: Problem) -> Model:
+    return Gaussians(settings, problem)

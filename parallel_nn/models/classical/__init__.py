@@ -1,0 +1,1 @@
+"""What the linear and the Bayes classifiers have in common."""

@@ -1,0 +1,54 @@
+"""Where the features lie and how far they spread, and blocks of them that stay in cache."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from parallel_nn.models.patterns import Array, Patterns
+
+CACHED_VALUES = 2**17
+SAMPLE = 1024
+
+
+def spans(count: int, width: int, values: int = CACHED_VALUES, least: int = 64) -> Iterator[slice]:
+    """Cuts of `count` rows of that width into blocks of about `values`, and of enough rows to keep BLAS busy."""
+    rows = max(values // width, least)
+    return (slice(start, start + rows) for start in range(0, count, rows))
+
+
+def sample(patterns: Patterns) -> Array:
+    """Evenly spaced patterns, (at most SAMPLE, features)."""
+    return patterns.select(slice(None, None, -(-len(patterns) // SAMPLE))).flat()
+
+
+def centre(patterns: Patterns) -> Array:
+    """A point (features,) amid the patterns. Measuring from it keeps the digits that a large offset would cost.
+
+    It equals a constant feature exactly, which a mean need not.
+    """
+    rows = sample(patterns)
+    return np.clip(rows.mean(axis=0, dtype=np.float64), rows.min(axis=0), rows.max(axis=0))
+
+
+def ranges(patterns: Patterns) -> Array:
+    """Each feature's largest value less its smallest, (features,). A constant feature gets the widest range."""
+    blocks = (patterns.select(span).flat() for span in spans(len(patterns), int(np.prod(patterns.shape)), 2**19))
+    lows, highs = zip(*((block.min(axis=0), block.max(axis=0)) for block in blocks), strict=True)
+    widths = np.subtract(np.max(highs, axis=0), np.min(lows, axis=0), dtype=np.float64)
+    return np.where(widths > 0, widths, widths.max() or 1.0)
+
+
+def measured(rows: Array, origin: Array) -> Array:
+    """rows - origin in float64. Converting first is faster than NumPy's subtraction of mixed types."""
+    if rows.dtype == np.float64:
+        return rows - origin
+    values = rows.astype(np.float64)
+    values -= origin
+    return values
+
+
+def class_runs(labels: Array) -> list[tuple[int, slice]]:
+    """Each class that occurs in sorted labels, with where it lies."""
+    counts = np.bincount(labels).tolist()
+    ends = np.cumsum(counts).tolist()
+    return [(k, slice(end - count, end)) for k, (count, end) in enumerate(zip(counts, ends, strict=True)) if count]

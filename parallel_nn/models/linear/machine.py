@@ -1,0 +1,83 @@
+"""What the linear rules share: the Φ map in front of them, and the choice of a class from their scores."""
+
+import math
+
+import numpy as np
+
+from parallel_nn.models.classical.discriminant import Discriminant, require_memory
+from parallel_nn.models.classical.features import centre, measured, ranges, sample
+from parallel_nn.models.model import Problem
+from parallel_nn.models.patterns import Array, Arrays, Patterns
+from parallel_nn.settings.linear import LinearSettings
+
+
+def monomials(values: Array, degree: int) -> Array:
+    """Every product of 1 to `degree` columns, by degree and then in dictionary order."""
+    count, inputs = values.shape
+    terms = np.empty((count, math.comb(inputs + degree, degree) - 1))
+    terms[:, :inputs] = values
+    starts, end = list(range(inputs)), inputs  # of the last degree's terms that begin with each column
+    for _ in range(degree - 1):
+        place = end
+        for j in range(inputs):
+            lower, starts[j] = terms[:, starts[j] : end], place
+            place += lower.shape[1]
+            np.multiply(lower, values[:, j, None], out=terms[:, starts[j] : place])
+        end = place
+    return terms
+
+
+class LinearMachine(Discriminant):
+    name = "linear"
+
+    def __init__(self, settings: LinearSettings, problem: Problem) -> None:
+        super().__init__(settings, problem)
+        if settings.phi == "polynomial":
+            self.width = math.comb(self.inputs + settings.degree, settings.degree) - 1
+        elif settings.phi == "random":
+            self.width = settings.phi_features
+
+    def frame(self, patterns: Patterns) -> Arrays:
+        """The weights that are fixed before the rule learns: "origin" and "units" (width,), and those of the map."""
+        if self.settings.phi == "none":
+            return {"origin": centre(patterns), "units": self.units(patterns)}
+        held = self.width * (4 * self.least_block + 8 * self.problem.classes)
+        require_memory(min(held, 1e30), "The features of this --phi", "Lower --degree or --phi-features.")
+        rescale = self.settings.rescale
+        origin = centre(patterns) if rescale or self.settings.phi == "random" else np.zeros(self.inputs)
+        units = ranges(patterns) / 2 if rescale else np.ones(self.inputs)
+        frame = {"origin": np.zeros(self.width), "units": np.ones(self.width), "phi_origin": origin, "phi_units": units}
+        if self.settings.phi == "random":
+            spread = np.sqrt((measured(sample(patterns), origin) / units).var(axis=0).sum()) or 1.0
+            random = np.random.default_rng(self.settings.seed)
+            frame["phi_directions"] = random.standard_normal((self.inputs, self.width), np.float32)
+            frame["phi_directions"] /= spread * self.settings.phi_width
+            frame["phi_phases"] = random.uniform(0, 2 * np.pi, self.width).astype(np.float32)
+        return frame
+
+    def units(self, patterns: Patterns) -> Array:
+        """What the rule measures each feature in, where there is no map."""
+        return ranges(patterns) if self.settings.rescale else np.ones(self.width)
+
+    def expand(self, rows: Array) -> Array:
+        """Φ(z) for z = (x - origin) / units: monomials, or sqrt(2 / width) cos(z directions + phases).
+
+        With directions from N(0, 1 / w²), products of the latter approach the Gaussian kernel exp(-|z - z'|² / 2w²).
+        """
+        if self.settings.phi == "none":
+            return rows
+        values = measured(rows, self.weights["phi_origin"])
+        values /= self.weights["phi_units"]
+        if self.settings.phi == "polynomial":
+            return monomials(values, self.settings.degree)
+        angles = values.astype(np.float32) @ self.weights["phi_directions"]
+        angles += self.weights["phi_phases"]
+        return np.multiply(np.cos(angles, out=angles), math.sqrt(2 / self.width), out=angles)
+
+    def decide(self, scores: Array) -> Array:
+        """In a cascade the first positive stage wins, and the last class takes what is left."""
+        if self.settings.multiclass == "argmax":
+            return scores.argmax(axis=-1)
+        passed = scores > 0
+        passed[..., -1] = True
+        return passed.argmax(axis=-1)

@@ -1,0 +1,117 @@
+"""Piecewise-linear boundaries, g_k(z) = max_j (m_kj·z - |m_kj|² / 2): the class of the nearest prototype m wins.
+
+Each class's prototypes are found by k-means, whose sums are additive over patterns. A cascade of such tests picks the
+same class as the highest score does, so there is one decision for both.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from parallel_nn.models.classical.discriminant import NEVER, lanes_of, require_memory
+from parallel_nn.models.classical.features import class_runs, measured, spans
+from parallel_nn.models.exchange import Exchange
+from parallel_nn.models.linear.machine import LinearMachine
+from parallel_nn.models.model import Batch, Cost, Problem
+from parallel_nn.models.patterns import Array, Arrays, Patterns
+from parallel_nn.settings.linear import LinearSettings
+
+SEEDING_SHARE = 32
+"""Patterns a prototype among which the first prototypes are drawn."""
+
+
+def spread_out(rows: Array, count: int, random: np.random.Generator) -> Array:
+    """Up to `count` rows, each drawn with odds by its squared distance from those before it (k-means++)."""
+    if len(rows) <= count:
+        return rows
+    chosen, distances = [int(random.integers(len(rows)))], np.full(len(rows), np.inf)
+    while len(chosen) < count:
+        distances = np.minimum(distances, np.square(rows - rows[chosen[-1]]).sum(axis=1))
+        if not distances.any():
+            break
+        chosen.append(int(np.searchsorted(distances.cumsum(), random.random() * distances.sum(), side="right")))
+    return rows[chosen]
+
+
+class Piecewise(LinearMachine):
+    """The weights "prototypes" (pieces, width) are in units, measured from the origin, and sorted by "owners"."""
+
+    def __init__(self, settings: LinearSettings, problem: Problem) -> None:
+        super().__init__(settings, problem)
+        self.lanes = settings.lanes or lanes_of(problem.patterns, 256 * problem.classes)
+        self.epochs = settings.epochs or 10
+        self.settings = replace(settings, lanes=self.lanes, epochs=self.epochs)
+        self.most_pieces = min(settings.pieces * problem.classes, problem.patterns)
+
+    def initial(self, patterns: Patterns) -> Arrays:
+        require_memory(8 * self.most_pieces * self.width, "The prototypes", "Lower --pieces, or use fewer features.")
+        self.weights = self.frame(patterns)
+        labels, pieces = patterns.targets, self.settings.pieces
+        random = np.random.default_rng([self.settings.seed, 1])
+        order, prototypes, owners = np.argsort(labels, kind="stable"), [], []
+        for k, run in class_runs(labels[order]):
+            members = random.permutation(order[run])[: SEEDING_SHARE * pieces]
+            rows = measured(self.expand(patterns.select(members).flat()), self.weights["origin"])
+            prototypes.append(spread_out(rows / self.weights["units"], pieces, random))
+            owners += [k] * len(prototypes[-1])
+        self.weights["owners"] = np.array(owners)
+        self._place(np.concatenate(prototypes))
+        return self.state()
+
+    def layout(self, step: int) -> tuple[tuple[int, ...], DTypeLike]:
+        return (self.most_pieces, self.width + 1), np.float64
+
+    def partial(self, batch: Batch, out: Array) -> None:
+        """For each prototype, the sum and the number of its class's patterns that lie nearest to it."""
+        out.fill(0)
+        labels, x, weights = batch.patterns.targets, batch.source.x.reshape(-1, self.inputs), self.weights
+        order, pieces = np.argsort(labels, kind="stable"), dict(class_runs(weights["owners"]))
+        for k, run in class_runs(labels[order]):
+            picks, own = batch.picks[order[run]], pieces[k]
+            for span in spans(len(picks), self.width):
+                rows = measured(self.expand(x.take(picks[span], axis=0)), weights["origin"])
+                nearest = (rows @ weights["coefficients"][:, own] + weights["intercepts"][own]).argmax(axis=1)
+                members = nearest == np.arange(own.stop - own.start)[:, None]
+                out[own, :-1] += members.astype(np.float64) @ rows
+                out[own, -1] += members.sum(axis=1)
+
+    def update(self, total: Array, step: int) -> None:
+        before = self.weights["prototypes"]
+        sums, counts = total[: len(before), :-1], total[: len(before), -1:]
+        after = np.where(counts > 0, sums / np.maximum(counts, 1) / self.weights["units"], before)
+        self._moved = int((after != before).any(axis=1).sum())
+        self.finished = self._moved == 0
+        self._place(after)
+
+    def start(self, state: Arrays, exchange: Exchange) -> None:
+        super().start({name: values.copy() for name, values in state.items()}, exchange)
+
+    def shared(self, step: int) -> list[Array]:
+        return [self.weights["coefficients"], self.weights["intercepts"]]
+
+    def history(self) -> dict[str, float]:
+        return {"moved_prototypes": self._moved}
+
+    def cost(self) -> Cost:
+        values = self.most_pieces * (self.width + 1)
+        return Cost(4 * values / self.problem.classes, 4 * values, 8 * values, 8 * values)
+
+    def scores(self, centred: Array) -> Array:
+        classes, starts = np.unique(self.weights["owners"], return_index=True)
+        scores = np.full((len(centred), self.problem.classes), NEVER)
+        scores[:, classes] = np.maximum.reduceat(super().scores(centred), starts, axis=1)
+        return scores
+
+    def decide(self, scores: Array) -> Array:
+        return scores.argmax(axis=-1)
+
+    def _place(self, prototypes: Array) -> None:
+        coefficients = np.ascontiguousarray((prototypes / self.weights["units"]).T)
+        intercepts = -0.5 * np.square(prototypes).sum(axis=1)
+        self.weights = {
+            **self.weights,
+            "prototypes": prototypes,
+            "coefficients": coefficients,
+            "intercepts": intercepts,
+        }

@@ -1,0 +1,56 @@
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from parallel_nn.models.classical import byte_sums
+from parallel_nn.models.classical.moments import Moments
+
+KINDS = ["shared", "per-class", "diagonal"]
+
+
+def empty(kind, classes, width):
+    return Moments.within(np.zeros(Moments.size(kind, classes, width)), kind, classes, width)
+
+
+def assert_moments_of(moments, x, labels, tolerance):
+    scatters = np.zeros((len(moments.counts), x.shape[1], x.shape[1]))
+    for k in np.unique(labels):
+        members = x[labels == k].astype(np.longdouble)
+        gaps = (members - members.mean(axis=0)).astype(float)
+        scatters[k] = gaps.T @ gaps
+        np.testing.assert_allclose(moments.means[k], members.mean(axis=0), rtol=1e-14, atol=1e-13)
+    expected = {"shared": scatters.sum(axis=0)[None], "per-class": scatters, "diagonal": scatters.diagonal(0, 1, 2)}
+    assert moments.counts.tolist() == np.bincount(labels, minlength=len(scatters)).tolist()
+    np.testing.assert_allclose(moments.scatter, expected[moments.kind], rtol=tolerance, atol=tolerance)
+
+
+@settings(max_examples=40, deadline=None, derandomize=True)
+@given(st.sampled_from(KINDS), st.lists(st.integers(0, 60), max_size=6), st.sampled_from([0, 1e8]))
+def test_uneven_class_sorted_shards_merge_to_the_moments_of_all(kind, cuts, offset):
+    random = np.random.default_rng(len(cuts))
+    x, labels = random.normal(size=(60, 3)) + offset, np.sort(random.choice([0, 1, 3], 60))
+    total = empty(kind, 4, 3)
+    for rows in np.split(np.arange(60), sorted(cuts)):
+        shard = empty(kind, 4, 3)
+        shard.add_patterns(x[rows], labels[rows])
+        total.add(shard)
+    assert_moments_of(total, x, labels, 1e-6 if offset else 1e-12)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("dtype", [np.uint8, np.int8])
+@pytest.mark.parametrize(("patterns", "width"), [(1, 1), (1031, 97), (70_001, 3)])
+def test_byte_sums_are_exact_at_the_extremes_with_and_without_the_kernel(monkeypatch, kind, dtype, patterns, width):
+    random, limits = np.random.default_rng(0), np.iinfo(dtype)
+    x = random.integers(limits.min, limits.max, (patterns, width), dtype, endpoint=True)
+    x[:, 0], x[1:, -1] = limits.max, limits.min
+    labels, picks = np.sort(random.integers(3, size=patterns)), random.permutation(patterns)
+    found = []
+    for threshold in (0, np.inf):
+        monkeypatch.setattr(byte_sums, "KERNEL_PRODUCTS", threshold)
+        found.append(empty(kind, 3, width))
+        byte_sums.add_sums(found[-1], x, picks, labels)
+        byte_sums.to_moments(found[-1], np.full(width, -byte_sums.middle(x.dtype)))
+        assert_moments_of(found[-1], x[picks], labels, 1e-9)
+    assert found[0].scatter.tobytes() == found[1].scatter.tobytes()
