@@ -7,6 +7,7 @@ import numpy as np
 
 from parallel_nn.data.dataset import Dataset, Request
 from parallel_nn.data.encoding import Kind
+from parallel_nn.data.pictures import treat_array
 from parallel_nn.data.stacks import Stack, require_finite, typed
 from parallel_nn.errors import InputError
 from parallel_nn.models.patterns import Array
@@ -27,6 +28,10 @@ def from_stack(name: str, x: Stack, y: Array | None, request: Request, starts: A
     data = Dataset(name, _kind(x, starts, request), x, request.settings, starts)
     if data.kind == "images":
         data = _images(data, request)
+    return with_targets(data, y, request)
+
+
+def with_targets(data: Dataset, y: Array | None, request: Request) -> Dataset:
     if y is None or request.targets == "ignored":
         return data
     return _real(data, y) if request.purpose == "regress" else replace(data, targets=_labels(data, y))
@@ -79,8 +84,6 @@ def _kind(x: Stack, starts: Array | None, request: Request) -> Kind:
 
 
 def _images(data: Dataset, request: Request) -> Dataset:
-    from parallel_nn.data.pictures import treat_array
-
     x = data.values
     if len(x.shape) == 4 and (x.shape[3] not in _CHANNELS or x.shape[1] == 1):
         if x.shape[1] not in _CHANNELS:

@@ -66,6 +66,12 @@ def _notes(name: str, gaps: dict[str, int], unseen: list[str]) -> list[str]:
     return notes
 
 
+def bridged(values: Array, starts: Array) -> Array:
+    """Steps of recordings with each gap filled by the value before it or, at a recording's start, the one after."""
+    values = carried_forward(values, starts)
+    return carried_forward(values[::-1], len(values) - starts[::-1])[::-1]
+
+
 def carried_forward(values: Array, starts: Array) -> Array:
     """Steps (rows, columns) with each gap filled by the last value before it in its recording, if there is one."""
     missing = np.isnan(values)

@@ -1,17 +1,15 @@
 """The steps that each image goes through alone: grey, ink and ground, crop, size."""
 
 from dataclasses import replace
-from typing import Literal
 
 import numpy as np
 
+from parallel_nn.data import scans
 from parallel_nn.data.dataset import Dataset, Request
 from parallel_nn.data.limits import require_memory, require_pixels
 from parallel_nn.data.stacks import BLOCK_BYTES, FLOAT32, UINT8, Stack
 from parallel_nn.models.patterns import Array
 from parallel_nn.settings.data import DataSettings
-
-Ink = Literal["dark", "light"]
 
 
 def treat_array(data: Dataset, request: Request) -> Dataset:
@@ -30,9 +28,7 @@ def treat_array(data: Dataset, request: Request) -> Dataset:
     require_pixels(sides[0], sides[1], "--size")
     usual = request.like.usual_ink if request.like else None
     if usual is None and (settings.crop or settings.binarize):
-        from parallel_nn.data.scans import usual_ink
-
-        usual = usual_ink([grey(next(x.blocks())[:2000])])
+        usual = scans.usual_ink([grey(next(x.blocks())[:2000])])
     dtype = UINT8 if settings.binarize or x.dtype == UINT8 else FLOAT32
     rows = max(1, BLOCK_BYTES // (max(sides[0] * sides[1], x.shape[1] * x.shape[2]) * 4))
     pieces = replace(x, blocks=lambda: (b[i : i + rows] for b in x.blocks() for i in range(0, len(b), rows)))
@@ -41,13 +37,11 @@ def treat_array(data: Dataset, request: Request) -> Dataset:
 
 
 def treated(
-    images: Array, settings: DataSettings, sides: tuple[int, ...], usual: Ink | None, scanned: bool = False
+    images: Array, settings: DataSettings, sides: tuple[int, ...], usual: scans.Ink | None, scanned: bool = False
 ) -> Array:
     """Images (n, height, width[, 3]) binarised, cropped and resized as the settings say."""
     if not settings.crop and not settings.binarize:
         return np.stack([resized(image, sides) for image in images])
-    from parallel_nn.data import scans
-
     inks = scans.binarized(grey(images), usual, settings.ink, scanned)
     if settings.binarize and not settings.crop and inks.shape[1:] == sides:
         return inks

@@ -52,9 +52,10 @@ def read(source: str | Path, request: Request) -> Dataset:
     return data
 
 
-def suffix(path: Path) -> str:
+def suffix(name: str) -> str:
     """The suffix that tells a file's format: in lower case, and under any ".gz"."""
-    return Path(path.name.lower().removesuffix(".gz")).suffix
+    _, dot, ending = name.lower().removesuffix(".gz").rpartition(".")
+    return dot and dot + ending
 
 
 def check_options(data: Dataset, request: Request) -> None:
@@ -74,10 +75,10 @@ def _reader(path: Path, source: str) -> Callable[[Path, Request], Dataset]:
         raise InputError(f"{path} is a pipe or a device, which cannot be read twice. Save its contents as a file.")
     if path.is_file() and path.stat().st_size == 0:
         raise InputError(f"{path} is empty. Give a file with data in it.")
-    name = "folders.read_folder" if path.is_dir() else _READERS.get(suffix(path))
-    if name is None and (suffix(path) in _WAYS_OUT or not import_module("parallel_nn.data.idx").is_idx(path)):
+    name = "folders.read_folder" if path.is_dir() else _READERS.get(suffix(path.name))
+    if name is None and (suffix(path.name) in _WAYS_OUT or not import_module("parallel_nn.data.idx").is_idx(path)):
         formats = "Give a folder of images, or .npz, .npy, .h5, IDX, .ts, .csv or .tsv"
-        raise InputError(f"{path} is not of a format that can be read. {_WAYS_OUT.get(suffix(path), formats)}.")
+        raise InputError(f"{path} is not of a format that can be read. {_WAYS_OUT.get(suffix(path.name), formats)}.")
     module, function = (name or "idx.read_idx").split(".")
     return getattr(import_module(f"parallel_nn.data.{module}"), function)
 

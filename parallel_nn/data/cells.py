@@ -1,0 +1,64 @@
+"""What one cell of a table spells: nothing, a number, a date or text."""
+
+import re
+from collections.abc import Iterable
+from decimal import Decimal
+
+MISSING = frozenset({"", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "?", "<NA>"})
+"""In any column."""
+_NO_NUMBER = frozenset({"na", "n/a", "n.a.", "nan", "null", "none", "missing", "-", "--", ".", "\u2013", "\u2014"})
+"""In a column of numbers; among text, "None" is a category like any other."""
+
+_SIGNS = str.maketrans({"\u2212": "-", "\u2013": "-", **dict.fromkeys("$\u20ac\u00a3\u00a5\u20b9")})
+_GROUPED = r"\d{{1,3}}(?:{0}\d{{2}})*(?:{0}\d{{3}})+"
+_NUMBERS = {
+    mark: re.compile(
+        rf"(?P<sign>[+-]?) ?(?P<whole>\d+|(?!0){_GROUPED.format(groups)}|(?={point}\d))(?:{point}(?P<part>\d*))?"
+        r"(?P<power>[eE][+-]?\d{1,4})? ?(?P<percent>%?)"
+    )
+    for mark, point, groups in (("point", r"\.", "[, '\u2019]"), ("comma", ",", "[. '\u2019]"))
+}
+_MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+_DATE = re.compile(
+    rf"(\d{{4}}[-/](\d\d?)([-/]\d\d?)?|\d{{4}}\.\d\d?\.\d\d?|\d\d?([-/.])\d\d?\4\d\d(\d\d)?|\d\d?/\d{{4}}|\d{{4}}[- ]?[QMW]\d\d?"
+    rf"|(\d\d?\.?[- ])?{_MONTH}[- ](\d\d?,? )?\d\d(\d\d)?|\d{{4}}[- ]{_MONTH}|\d\d?:\d\d(:[\d.]+)?)([T ,].*)?",
+    re.IGNORECASE,
+)
+
+
+def is_missing(text: str) -> bool:
+    """Whether a tidied cell in a column of numbers stands for no value."""
+    return text in MISSING or text.lower() in _NO_NUMBER
+
+
+def number(text: str, mark: str) -> float | None:
+    """The value of a tidied cell as a spreadsheet shows it: 1,234.5 or 1.234,5, with a currency, a % or in brackets."""
+    text = text.translate(_SIGNS).strip()
+    if text[:1] == "(" and text[-1:] == ")":
+        text = "-" + text[1:-1].strip()
+    if len(text) > 400 or not (found := _NUMBERS[mark].fullmatch(text)):
+        return None
+    whole = re.sub(r"\D", "", found["whole"])
+    digits = f"{found['sign']}{whole or 0}.{found['part'] or 0}{found['power'] or ''}"
+    return float(Decimal(digits).scaleb(-2)) if found["percent"] else float(digits)
+
+
+def is_number(text: str) -> bool:
+    return text.isdecimal() or number(text, "point") is not None or number(text, "comma") is not None
+
+
+def is_date(text: str) -> bool:
+    return len(text) < 50 and _DATE.fullmatch(text) is not None
+
+
+def decimal_marks(texts: Iterable[str]) -> tuple[set[str], str | None]:
+    """The decimal marks that some cells can only be read with, and a cell that can be read with either."""
+    marks, doubtful = set(), None
+    for text in texts:
+        if "." in text or "," in text:
+            readings = [mark for mark in _NUMBERS if number(text, mark) is not None]
+            if len(readings) == 1:
+                marks.add(readings[0])
+            elif readings and (doubtful is None or "," in text):
+                doubtful = text
+    return marks, doubtful
