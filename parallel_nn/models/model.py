@@ -30,12 +30,15 @@ class Problem:
     per_step: bool = False
     mean_length: float | None = None
     """Set for sequences of different lengths only."""
+    dtype: str = "float64"
 
     @classmethod
     def of(cls, patterns: Patterns, classes: int) -> Problem:
         outputs = patterns.y.shape[-1] if patterns.y is not None and patterns.y.dtype.kind == "f" else 0
         mean_length = None if patterns.starts is None else float(patterns.lengths.mean())
-        return cls(len(patterns), patterns.shape, classes, outputs, patterns.per_step, mean_length)
+        return cls(
+            len(patterns), patterns.shape, classes, outputs, patterns.per_step, mean_length, patterns.x.dtype.name
+        )
 
     def features(self, model: str) -> int:
         """The values in a pattern, for a model that needs the same number in each."""
@@ -139,6 +142,12 @@ class Model(ABC):
     """Whether `merge` gives the same bits in any order. A rank's lanes then come as one batch and skip the tree."""
     together: int = 1
     """How many lanes `partial` takes at once, a power of two. It merges them as the tree would."""
+    kernel_modules: tuple[str, ...] = ()
+    """The modules of `kernels` that training uses. All ranks load them at once, before the clock starts."""
+    block: int = 256
+    """Patterns that `predict` takes at once."""
+    uses_blas: bool = True
+    """Whether `predict` calls BLAS, whose threads must then be held to one."""
     finished: bool = False
     """Set by `update` at the end of an epoch to end the training early."""
 
@@ -146,6 +155,16 @@ class Model(ABC):
         self.settings = settings
         self.problem = problem
         self.lanes = settings.lanes or ONE_PASS_LANES
+
+    @property
+    def training_steps(self) -> int:
+        """The steps of an epoch that learn."""
+        return -(-(self.problem.patterns - self.validation) // self.batch) if self.batch else 1
+
+    @property
+    def epoch_steps(self) -> int:
+        """All steps of an epoch: those that learn, then those that validate."""
+        return self.training_steps + -(-self.validation // (self.batch or self.problem.patterns))
 
     # Training
 
@@ -191,6 +210,12 @@ class Model(ABC):
     def history(self) -> dict[str, float]:
         """Figures of the epoch that has just ended, on the master."""
         return {}
+
+    def more_ranks(self) -> str:
+        """A sentence on which setting would put more ranks to work."""
+        if self.parts > 1:
+            return f"The model has {self.lanes} lanes and {self.parts} blocks; raise --lanes or --blocks."
+        return f"The patterns are dealt into {self.lanes} lanes; raise --lanes to use more ranks."
 
     @abstractmethod
     def cost(self) -> Cost:

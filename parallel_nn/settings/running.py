@@ -11,5 +11,7 @@ class RunSettings(Settings):
     reduce: Literal["tree", "star"] = option("tree", "Route of partial results to the master, and of weights back.")
     dedicated_master: bool = option(False, "The master takes no patterns: it only reduces and updates.")
     balance: bool = option(True, "Move lanes from slow ranks to faster ones between epochs.")
-    checkpoint_every: float = option(60.0, "Time between checkpoints.", least=0, metavar="SECONDS")
+    checkpoint_every: float | None = option(
+        None, "Time between checkpoints. Default: 10 s, or 100 times what a save takes.", least=0, metavar="SECONDS"
+    )
     timeout: float = option(120.0, "End the job when a rank has been silent this long.", least=1, metavar="SECONDS")

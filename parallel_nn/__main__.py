@@ -1,0 +1,26 @@
+"""The program. Under a launcher only rank 0 reads the command line; the other ranks serve it."""
+
+import os
+import sys
+from typing import Any
+
+from parallel_nn.cluster.environment import ONE_THREAD, current_launch
+
+
+def main() -> int:
+    os.environ.update(ONE_THREAD)  # before NumPy loads its BLAS
+    if launch := current_launch():
+        from parallel_nn.cluster.membership import take_part
+
+        take_part(launch, _command)
+    return _command(None)
+
+
+def _command(team: Any) -> int:
+    from parallel_nn.cli.app import run_command
+
+    return run_command(sys.argv[1:], team)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

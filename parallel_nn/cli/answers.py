@@ -1,0 +1,56 @@
+"""What the commands that use a trained model share: its run file, the data, and its answers."""
+
+import argparse
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from parallel_nn.cli import options
+from parallel_nn.cli.console import Console
+from parallel_nn.errors import InputError
+from parallel_nn.settings.recall import AttentionSettings
+
+if TYPE_CHECKING:
+    from parallel_nn.data.dataset import Loaded, Need
+    from parallel_nn.models.patterns import Arrays
+    from parallel_nn.storage.runs import Run
+
+
+def add_run_and_data(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("run", type=Path, metavar="RUN.h5", help="A run file.")
+    parser.add_argument("data", metavar="DATA", help=options.DATA_HELP)
+
+
+def declare(parser: argparse.ArgumentParser) -> None:
+    add_run_and_data(parser)
+    options.add_ranks(parser)
+    options.add_settings(parser, AttentionSettings, "the synergetic computer")
+
+
+def open_run(path: Path, console: Console) -> "Run":
+    from parallel_nn.storage.runs import read_run
+
+    run = read_run(path)
+    if not run.course.finished:
+        stopped = f"{path} is a checkpoint at step {run.course.step:,} of an unfinished run."
+        if run.model != "elman":
+            raise InputError(f"{stopped} Finish it with `train --resume`.")
+        console.note(stopped)
+    return run
+
+
+def answer(arguments: argparse.Namespace, console: Console, targets: "Need") -> tuple["Run", "Loaded", "Arrays"]:
+    from parallel_nn.data.loading import load_like
+    from parallel_nn.jobs import prediction
+
+    attention, where = AttentionSettings.pick(vars(arguments)), options.where(arguments)
+    run = open_run(arguments.run, console)
+    if not run.encoding.classes and not run.encoding.outputs:
+        raise InputError(f"{arguments.run} was trained without labels, so it has none to give. Use recall.")
+    model = prediction.loaded(run)
+    if attention != AttentionSettings():
+        if not hasattr(model, "attend"):
+            raise InputError(f"Attention and --reject are for synergetic models, and this one is {run.model}.")
+        model.attend(attention, run.encoding.classes)
+    data = load_like(arguments.data, run.encoding, targets, any_length=getattr(model, "any_length", False))
+    console.note(*data.notes)
+    return run, data, prediction.predict(model, data.patterns, where, console.listen)

@@ -1,0 +1,86 @@
+"""Options that several commands share, most of them made from the settings' dataclasses."""
+
+import argparse
+import typing
+from collections.abc import Callable, Collection
+from dataclasses import fields
+from typing import TYPE_CHECKING, Any, Literal
+
+from parallel_nn.settings.catalogue import MODELS, settings_class
+from parallel_nn.settings.data import DataSettings
+from parallel_nn.settings.options import Settings, flag
+
+if TYPE_CHECKING:
+    from parallel_nn.cli.console import Console
+    from parallel_nn.cluster.running import Where
+    from parallel_nn.data.dataset import Split
+    from parallel_nn.settings.model import ModelSettings
+
+DATA_HELP = "`digits`, a folder of images or recordings, or a file: .npz, .npy, .h5, IDX, .ts, CSV or TSV."
+
+
+def add_settings(parser: argparse.ArgumentParser, kind: type[Settings], title: str, skip: Collection[str] = ()) -> None:
+    """An option for each field. Its value stays text, or None, until `kind.pick(vars(arguments))` parses it."""
+    group = parser.add_argument_group(title)
+    for setting in fields(kind):
+        if setting.name in skip:
+            continue
+        of_type, default = kind.kinds()[setting.name], setting.default
+        text = setting.metadata["help"].replace("%", "%%")
+        if of_type is bool:
+            action: Any = argparse.BooleanOptionalAction if default is not False else "store_true"
+            group.add_argument(flag(setting.name), action=action, default=None, help=text)
+            continue
+        if default not in (None, ()):
+            text += f" Default: {','.join(map(str, default)) if isinstance(default, tuple) else default}."
+        action = _Accumulate if of_type == tuple[str, ...] else "store"
+        group.add_argument(flag(setting.name), action=action, metavar=_metavar(setting, of_type), help=text)
+
+
+def add_models(parser: argparse.ArgumentParser, declare: Callable[[argparse.ArgumentParser], None]) -> None:
+    """MODEL DATA, with the model's and the data's options; `declare` adds the command's own to each model."""
+    models = parser.add_subparsers(dest="model", metavar="MODEL", required=True)
+    for name, description in MODELS.items():
+        model = models.add_parser(name, help=description, description=description)
+        model.add_argument("data", metavar="DATA", help=DATA_HELP)
+        declare(model)
+        add_settings(model, settings_class(name), "the model")
+        add_settings(model, DataSettings, "the data")
+
+
+def add_ranks(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "-n", type=int, metavar="RANKS", help="Ranks to start; 1 is the sequential run. Default: as many as help."
+    )
+
+
+def where(arguments: argparse.Namespace) -> "Where":
+    from parallel_nn.cluster.running import Where
+
+    return Where(arguments.n, team=arguments.team)
+
+
+def training_data(arguments: argparse.Namespace, console: "Console") -> tuple["ModelSettings", "Split"]:
+    """The settings and the data that `add_models` declared."""
+    settings = settings_class(arguments.model).pick(vars(arguments))
+    reading = DataSettings.pick(vars(arguments))
+
+    from parallel_nn.data.loading import load_training
+
+    data = load_training(arguments.data, reading, settings.purpose, settings.seed, getattr(arguments, "test", None))
+    console.note(*data.notes)
+    return settings, data
+
+
+class _Accumulate(argparse.Action):
+    """A repeated option adds to its comma-separated list."""
+
+    def __call__(self, parser: Any, namespace: argparse.Namespace, value: Any, option_string: Any = None) -> None:
+        earlier = getattr(namespace, self.dest)
+        setattr(namespace, self.dest, value if earlier is None else f"{earlier},{value}")
+
+
+def _metavar(setting: Any, of_type: Any) -> str:
+    if typing.get_origin(of_type) is Literal:
+        return "|".join(typing.get_args(of_type))
+    return setting.metadata["metavar"] or {int: "N", float: "X"}.get(of_type, "TEXT")

@@ -1,0 +1,27 @@
+"""What a running job tells whoever started it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Note:
+    text: str
+
+
+@dataclass(frozen=True)
+class Progress:
+    step: int
+    steps: int
+    epoch: int
+    """Epochs finished."""
+    epochs: int
+    figures: dict[str, float]
+    """The last finished epoch's."""
+
+
+Listener = Callable[[Note | Progress], None]
+
+
+def ignore(event: Note | Progress) -> None:
+    """The listener of a job that nobody watches."""

@@ -1,0 +1,42 @@
+"""The program of ranks that `supervision` starts. The master takes one task from the process that started them."""
+
+import os
+import threading
+from contextlib import suppress
+from multiprocessing.connection import Client
+
+from parallel_nn.cluster import conduit, environment, membership
+from parallel_nn.cluster.conduit import Conduit
+from parallel_nn.cluster.team import Team
+from parallel_nn.errors import ForeseenError, JobError
+
+
+def lead(team: Team) -> int:
+    assert team.watchdog
+    starter = Conduit(Client(os.environ[conduit.ADDRESS], authkey=bytes.fromhex(os.environ[conduit.KEY])))
+    team.tell = team.watchdog.report = starter.send
+    task = starter.receive()
+    threading.Thread(target=_obey, args=(team, starter), daemon=True).start()
+    try:
+        starter.send([task(team)])
+    except ForeseenError as error:
+        if team.engaged:
+            raise
+        starter.send(error)
+    return 0
+
+
+def _obey(team: Team, starter: Conduit) -> None:
+    """Any further message asks for a stop. The connection's end means that the starter has died."""
+    assert team.watchdog
+    with suppress(EOFError, OSError):
+        while True:
+            starter.receive()
+            team.stop()
+    team.watchdog.fail(JobError("the process that started the ranks has gone."))
+
+
+if __name__ == "__main__":
+    launch = environment.current_launch()
+    assert launch, "the launcher set none of the variables that give a rank"
+    membership.take_part(launch, lead)

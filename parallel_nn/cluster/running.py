@@ -1,0 +1,126 @@
+"""Running a task on a master and its slaves, however they come about."""
+
+import sys
+from collections.abc import Callable
+from contextlib import AbstractContextManager, ExitStack, nullcontext
+from dataclasses import dataclass, replace
+from functools import cache, partial
+from typing import Any, TypeVar
+
+from parallel_nn.cluster import environment, membership, signals
+from parallel_nn.cluster.events import Listener, Note, ignore
+from parallel_nn.cluster.launchers import local_launcher
+from parallel_nn.cluster.team import Team
+from parallel_nn.data.cores import usable_cores
+from parallel_nn.errors import InputError
+from parallel_nn.kernels import cache as kernel_cache
+
+T = TypeVar("T")
+RESTARTS = 3
+MOST_LOCAL_RANKS = 1024
+
+
+@dataclass(frozen=True)
+class Where:
+    """Where a task runs."""
+
+    ranks: int | None = None
+    """Ranks to start on this machine. 1 is the sequential run, and None leaves the number to the job."""
+    comm: Any = None
+    """Instead, a user's communicator, all of whose ranks make the same call."""
+    team: Team | None = None
+    """Instead, the team of which this process is the master."""
+
+    def __post_init__(self) -> None:
+        if self.ranks is None:
+            return
+        if not hasattr(self.ranks, "__index__") or self.ranks < 1:
+            raise InputError(f"The number of ranks must be a whole number from 1, not {self.ranks!r}.")
+        if self.started and self.started != self.ranks:
+            raise InputError(f"{self.ranks} ranks were asked for, but the launcher started {self.started}. Drop -n.")
+        if not self.started and self.ranks > MOST_LOCAL_RANKS:
+            raise InputError(f"-n starts at most {MOST_LOCAL_RANKS} ranks, all on this machine. Use mpiexec or srun.")
+
+    @property
+    def started(self) -> int | None:
+        """The number of ranks that run already."""
+        return self.team.size if self.team else None if self.comm is None else self.comm.size
+
+    def settled(self, helpful: Callable[[int], int]) -> "Where":
+        """With an open number of ranks filled in as `helpful(usable cores)`."""
+        if self.ranks or self.started:
+            return self
+        return replace(self, ranks=1 if environment.current_launch() else helpful(usable_cores()))
+
+
+def run(
+    task: Callable[[Team], T],
+    where: Where,
+    listener: Listener | None = None,
+    *,
+    timeout: float | None = None,
+    resumable: bool = False,
+) -> T:
+    """The result of `task(team)` on the master. The task and its result are pickled if ranks are started for it.
+
+    A resumable task is told of stop signals through `team.stop`, and is started again if it loses a rank.
+    """
+    listener = listener or ignore
+    lead = partial(_lead, task, timeout)
+
+    def lead_here(team: Team) -> T:
+        team.tell = listener
+        with signals.handled(team.stop) if resumable else nullcontext():
+            return lead(team)
+
+    if where.comm is not None and where.comm.size > 1:
+        with one_thread():
+            return membership.within(where.comm, lead_here)
+    ranks = 1 if where.started else where.settled(lambda cores: cores).ranks or 1
+    if ranks > 1 and not local_launcher():
+        listener(Note(f"No mpiexec was found, so this runs sequentially. {environment.GET_MPI}"))
+    elif ranks > 1:
+        return _launch(lead, ranks, listener, resumable)
+    with one_thread():
+        return lead_here(where.team or Team())
+
+
+def one_thread() -> AbstractContextManager[Any]:
+    """Hold BLAS to one thread, as it is on every rank: its bits change with the number of threads."""
+    return _thread_pools("scipy.linalg" in sys.modules).limit(limits=1, user_api="blas")
+
+
+@cache
+def _thread_pools(with_scipy: bool) -> Any:
+    """Looking for the libraries is slow, so it is done again only when SciPy has brought its own."""
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()
+
+
+def _lead(task: Callable[[Team], T], timeout: float | None, team: Team) -> T:
+    if timeout:
+        team.everyone(Team.set_timeout, timeout)
+    kernel_cache.ANNOUNCE[:] = [lambda: team.tell(Note("Compiling kernels for this CPU. This happens once."))]
+    try:
+        return task(team)
+    finally:
+        kernel_cache.ANNOUNCE.clear()
+
+
+def _launch(lead: Callable[[Team], T], ranks: int, listener: Listener, resumable: bool) -> T:
+    from parallel_nn.cluster.supervision import LocalJob, RankLost
+
+    stop, restarts = signals.StopRequest(), 0
+    with ExitStack() as stack:
+        if resumable:
+            stack.enter_context(signals.handled(stop))
+        while True:
+            try:
+                with LocalJob(ranks) as job:
+                    return job.run(lead, listener, stop)
+            except RankLost:
+                if not resumable or restarts == RESTARTS:
+                    raise
+            restarts += 1
+            listener(Note(f"A rank was lost. Restarting from the last checkpoint ({restarts} of {RESTARTS})."))

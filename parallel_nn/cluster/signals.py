@@ -1,0 +1,35 @@
+"""SIGUSR1, SIGTERM and Ctrl-C, which all mean "stop"."""
+
+import signal
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+STOP_SIGNALS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGUSR1") if hasattr(signal, name)]
+
+
+class StopRequest:
+    """A signal handler that only remembers the signal, so the training loop can stop between two steps."""
+
+    asked = False
+
+    def __call__(self, *_: Any) -> None:
+        self.asked = True
+
+
+def handle(handler: Callable[..., None]) -> dict[Any, Any]:
+    """Install a handler for the stop signals, and return the earlier ones."""
+    if threading.current_thread() is not threading.main_thread():
+        return {}
+    return {number: signal.signal(number, handler) for number in STOP_SIGNALS}
+
+
+@contextmanager
+def handled(handler: Callable[..., None]) -> Iterator[None]:
+    earlier = handle(handler)
+    try:
+        yield
+    finally:
+        for number, previous in earlier.items():
+            signal.signal(number, previous or signal.SIG_DFL)

@@ -1,0 +1,60 @@
+"""Applying a function to fixed blocks of patterns, with the blocks shared out among the ranks."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from parallel_nn.cluster import routes
+from parallel_nn.cluster.shares import receive_share, send_share
+from parallel_nn.cluster.team import Team
+from parallel_nn.errors import ForeseenError
+from parallel_nn.models.model import Spread
+from parallel_nn.models.patterns import Arrays, Patterns
+
+BlockFunction = Callable[[Patterns, int], Arrays]
+
+
+class Spreader(Spread):
+    """The blocks are the same on any number of ranks, so the results are too."""
+
+    def __init__(self, team: Team) -> None:
+        self._team = team
+
+    def __call__(self, function: BlockFunction, patterns: Patterns, block: int) -> Arrays:
+        if self._team.size == 1 or len(patterns) <= block:
+            return apply_by_block(function, patterns, block)
+        results = self._team.everyone(_apply_to_share, function, len(patterns), block, patterns=patterns)
+        for result in results:
+            if isinstance(result, ForeseenError):
+                raise result
+        return _joined([result for result in results if isinstance(result, dict)])
+
+
+def apply_by_block(function: BlockFunction, patterns: Patterns, block: int, first: int = 0) -> Arrays:
+    if len(patterns) <= block:
+        return function(patterns, first)
+    starts = range(0, len(patterns), block)
+    return _joined([function(patterns.select(slice(start, start + block)), first + start) for start in starts])
+
+
+def _apply_to_share(
+    team: Team, function: BlockFunction, count: int, block: int, patterns: Patterns | None = None
+) -> list[Arrays | ForeseenError | None]:
+    blocks = -(-count // block)
+    spans = [slice(run.start * block, run.stop * block) for run in routes.split(blocks, min(blocks, team.size))]
+    if team.rank >= len(spans):
+        return team.gather(None)
+    if patterns is None:
+        share = receive_share(team)
+    else:
+        for rank, span in enumerate(spans[1:], 1):
+            send_share(team, rank, patterns.select(span))
+        share = patterns.select(spans[0])
+    try:
+        return team.gather(apply_by_block(function, share, block, spans[team.rank].start))
+    except ForeseenError as error:
+        return team.gather(error)
+
+
+def _joined(results: list[Arrays]) -> Arrays:
+    return {name: np.concatenate([result[name] for result in results]) for name in results[0]}
