@@ -97,34 +97,34 @@ def products(left: Any, right: Any, length: int, upper: bool, out: Any, counts: 
             for column in range(max(first, row) if upper else first, min(first + band, len(right))):
                 _differences(left[row], right[column], counts)
                 for i in range(WIDTH):
-                    line = out[WIDTH * row + i, WIDTH * column :]
+                    line = out[WIDTH * row + i][WIDTH * column :]
                     for j in range(WIDTH):
                         line[j] = length - 2 * counts[i, j]
 
 
 @helper
-def _mirror(slab: Any, matrix: Any) -> None:
-    size = len(matrix)
+def _mirror(slab: Any, matrix: Any, first: int) -> None:
+    size = len(matrix) - first
     for top in range(0, min(len(slab), size), SQUARE):
         height = min(SQUARE, len(slab) - top, size - top)
         for i in range(top, top + height):
-            source, line = slab[i, i:size], matrix[i, i:]
-            for j in range(size - i):
+            source, line = slab[i][i:], matrix[first + i][first + i :]
+            for j in range(len(line)):
                 line[j] = source[j]
             line[0] = 0
         for j in range(top + 1, size):
-            column, line = slab[top:, j], matrix[j, top:]
+            line = matrix[first + j][first + top :]
             for i in range(min(height, j - top)):
-                line[np.uintp(i)] = column[np.uintp(i)]
+                line[i] = slab[np.uintp(top + i), np.uintp(j)]
 
 
 @kernel(array(int32, 2), array(int16, 2, writes=True), intp)
 def mirror_int16(slab: Any, matrix: Any, first: int) -> None:
     """Copy what lies above a slab's diagonal to matrix[first:, first:], and its mirror image. The diagonal is zero."""
-    _mirror(slab, matrix[first:, first:])
+    _mirror(slab, matrix, first)
 
 
 @kernel(array(int32, 2), array(int32, 2, writes=True), intp)
 def mirror_int32(slab: Any, matrix: Any, first: int) -> None:
     """As `mirror_int16`."""
-    _mirror(slab, matrix[first:, first:])
+    _mirror(slab, matrix, first)

@@ -47,7 +47,7 @@ def corrupted(x: Array, shape: tuple[int, ...], probes: Array, settings: RecallS
 
 
 def _rectangles(probes: Array, shape: tuple[int, ...], settings: RecallSettings) -> Array:
-    """A mask (probes, values) of rectangles in the image's proportions, or of stretches of a vector, placed at random."""
+    """A mask of rectangles in the image's proportions, or stretches of a vector, placed at random."""
     sides = shape[:2]
     places = uniforms(probes, len(sides), settings.seed, OCCLUSION)
     mask = np.ones((len(probes), *shape), bool)

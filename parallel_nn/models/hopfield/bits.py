@@ -56,7 +56,11 @@ def at_levels(states: Array, levels: Array) -> Array:
         if all(level == round(level) and np.iinfo(kind).min <= level <= np.iinfo(kind).max for level in levels):
             levels = levels.astype(kind)
             break
-    return np.where(states > 0, levels[1], levels[0])
+    on = states > 0
+    if levels.itemsize > 1:
+        return np.where(on, levels[1], levels[0])
+    low, high = levels.view(np.uint8)
+    return (on.view(np.uint8) * (low ^ high) ^ low).view(levels.dtype)  # unlike np.where, this is vectorised
 
 
 def chunks(rows: int, columns: int) -> list[slice]:

@@ -22,17 +22,19 @@ class Descent:
     numbers: each probe's number, which keys its random choices.
     sweeps: how many sweeps changed each probe.
     restless: which probes ended in a cycle.
-    frames: if they are recorded, the states at the start and after each sweep.
+    frames: if `record` is not 0, the states at the start and after each sweep; after each of `record` equal parts of
+        an asynchronous sweep.
+    times: the sweeps done at each frame.
     """
 
-    def __init__(self, memory: Memory, probes: Array, numbers: Array, settings: RecallSettings, record: bool) -> None:
+    def __init__(self, memory: Memory, probes: Array, numbers: Array, settings: RecallSettings, record: int) -> None:
         self.memory, self.numbers, self.settings = memory, numbers, settings
         self.states = probes.copy()
         self.sweeps = np.zeros(len(probes), np.int32)
         self.restless = np.zeros(len(probes), bool)
-        self.frames = [probes] if record else None
+        self.record, self.frames, self.times = record, [probes], [0.0]
 
-    def run(self, thresholds: str) -> None:
+    def run(self, thresholds: str | None) -> None:
         settings, memory = self.settings, self.memory
         if thresholds == "banded" and isinstance(memory, Pairwise):
             if settings.temperature:
@@ -43,9 +45,15 @@ class Descent:
         else:
             self._synchronous()
 
-    def _record(self) -> None:
-        if self.frames is not None:
-            self.frames.append(self.states.copy())
+    def _record(self, order: Array | None = None) -> None:
+        """A sweep visits each neuron once, so a state within it is the new one up to some place in the order."""
+        if not self.record:
+            return
+        parts = [np.arange(self.memory.neurons)] if order is None else np.array_split(order, self.record)
+        for visited in parts:
+            self.frames.append(self.frames[-1].copy())
+            self.frames[-1][:, visited] = self.states[:, visited]
+            self.times.append(self.times[-1] + 1 / len(parts))
 
     def _hot_sweeps(self) -> range:
         return range((self.settings.sweeps or HOT_SWEEPS) if self.settings.temperature else 0)
@@ -61,15 +69,15 @@ class Descent:
         moving, done = np.arange(len(self.states)), 0
         for sweep in self._hot_sweeps():
             self.sweeps += memory.sweep(self.states, moving, order, 1, self._heat(sweep))
-            self._record()
+            self._record(order)
         while len(moving) and done < MOST_SWEEPS:
             # The kernel's groups wait for their slowest probe, so the few slow ones are regrouped now and then.
-            sweeps = max(3, done // 2) if self.frames is None else 1
+            sweeps = 1 if self.record else max(3, done // 2)
             last = memory.sweep(self.states, moving, order, sweeps)
             self.sweeps[moving] += last
             moving, done = moving[last == sweeps], done + sweeps
             if last.any():
-                self._record()
+                self._record(order)
         self.restless[moving] = True
 
     def _synchronous(self) -> None:
@@ -114,7 +122,7 @@ def _by_bands(memory: Pairwise, states: Array) -> Array:
     return banded(memory.couplings.fields(states) * np.float32(memory.neurons * memory.couplings.gain), states)
 
 
-def are_stable(memory: Memory, states: Array, thresholds: str) -> Array:
+def are_stable(memory: Memory, states: Array, thresholds: str | None) -> Array:
     """Which states no update would change."""
     if thresholds == "banded" and isinstance(memory, Pairwise):
         return (_by_bands(memory, states) == states).all(axis=1)

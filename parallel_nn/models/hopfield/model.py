@@ -29,12 +29,14 @@ class Hopfield(Training):
     outcomes = ("stored", "inverted", "spurious", "cycle")
 
     @property
-    def block(self) -> int:
-        """Probes that are recalled together."""
-        return 32 * max(1, min(16, 2**14 // self.neurons))
+    def probe_flops(self) -> float:
+        """The work of recalling one probe, roughly."""
+        if self.chosen.rule == "dense":
+            return self.neurons * (100 + self.problem.patterns / 2)
+        return self.neurons * (100 + 16 * min(self.problem.patterns, self.neurons))
 
     def load(self, weights: Mapping[str, Array]) -> None:
-        unused = is_factored(self.settings.rule, self.problem.patterns, self.neurons)
+        unused = is_factored(self.chosen.rule, self.problem.patterns, self.neurons)
         self.weights = {name: weights[name] for name in weights if not (unused and name == "matrix")}
         self.__dict__.pop("memory", None)
         self._plan(range(self.parts))  # lets go of what training held
@@ -42,10 +44,10 @@ class Hopfield(Training):
     @cached_property
     def memory(self) -> Memory:
         packed = self.weights["patterns"]
-        if self.settings.rule == "dense":
+        if self.chosen.rule == "dense":
             return Dense(packed, self.neurons)
         thresholds = self.weights.get("thresholds", np.zeros(self.neurons))
-        return Pairwise(packed, couplings(self.settings.rule, self.weights, self.neurons), thresholds)
+        return Pairwise(packed, couplings(self.chosen.rule, self.weights, self.neurons), thresholds)
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in self.__dict__.items() if name != "memory"}
@@ -63,20 +65,22 @@ class Hopfield(Training):
         """Corrupt a block of probes as the settings say, and let them settle.
 
         "x": the final states, bipolar; "outcome": numbers into `outcomes`; "match": the nearest stored pattern, and
-        "prediction" its class; "sweeps"; "blank"; with noise "exact": whether the uncorrupted probe came back.
-        With `details`, also "original", "probe" and "energy".
+        "prediction" its class; "sweeps"; "blank"; the probe's "extremes"; with noise "exact": whether the uncorrupted
+        probe came back. With `details`, also "original", "probe" and "energy".
         """
         originals, probes, extremes = self._probes(patterns, first, settings)
-        descent = self._descend(probes, first, settings, record=False)
+        descent = self._descend(probes, first, settings)
         match, overlap = self.memory.nearest(descent.states)
         kinds = [descent.restless, overlap == self.neurons, overlap == -self.neurons]
+        blank, labels = are_blank(extremes, self.problem.shape), self.weights.get("labels")
         found = {
             "x": self._shaped(descent.states),
             "outcome": np.select(kinds, [CYCLE, STORED, INVERTED], SPURIOUS).astype(np.int8),
             "match": match,
-            "prediction": self.weights["labels"][match] if "labels" in self.weights else np.full(len(match), -1),
+            "prediction": np.where(blank, -1, -1 if labels is None else labels[match]),
             "sweeps": descent.sweeps,
-            "blank": are_blank(extremes, self.problem.shape),
+            "blank": blank,
+            "extremes": extremes,
         }
         if settings.corrupts:
             found["exact"] = (descent.states == originals).all(axis=1) & ~descent.restless
@@ -85,11 +89,24 @@ class Hopfield(Training):
             found["energy"] = self.memory.energy(descent.states)
         return found
 
-    def trajectory(self, patterns: Patterns, settings: RecallSettings, first: int = 0) -> Arrays:
-        """The bipolar "states" (n, sweeps + 1, ...) and their "energy" (n, sweeps + 1), from the probes on."""
-        frames = self._descend(self._probes(patterns, first, settings)[1], first, settings, record=True).frames or []
-        energy = np.stack([self.memory.energy(frame) for frame in frames], axis=1)
-        return {"states": np.stack([self._shaped(frame) for frame in frames], axis=1), "energy": energy}
+    def trajectory(self, patterns: Patterns, settings: RecallSettings, per_sweep: int = 1) -> Arrays:
+        """The "time" in sweeps (T,), the bipolar "states" (n, T, ...) and their "energy" (n, T), from the probes on."""
+        descent = self._descend(self._probes(patterns, 0, settings)[1], 0, settings, per_sweep)
+        return {
+            "time": np.array(descent.times),
+            "states": np.stack([self._shaped(frame) for frame in descent.frames], axis=1),
+            "energy": np.stack([self.memory.energy(frame) for frame in descent.frames], axis=1),
+        }
+
+    def like_input(self, found: Arrays) -> Arrays:
+        """The joined results of `recall`, with the stored patterns' two extreme values for -1 and +1.
+
+        Bipolar probes keep bipolar results.
+        """
+        extremes, levels = found.pop("extremes"), self.weights["levels"]
+        if levels[0] < levels[1] and not ((np.abs(extremes) == 1).all() and extremes.min() == -1):
+            found.update({name: bits.at_levels(found[name], levels) for name in {"x", "probe", "original"} & {*found}})
+        return found
 
     def stored(self, numbers: Array | slice = slice(None)) -> Array:
         """Stored patterns, bipolar and in their shape."""
@@ -111,17 +128,16 @@ class Hopfield(Training):
             probes = corrupted(originals, self.problem.shape, first + np.arange(len(packed)), settings)
         return originals, probes, extremes
 
-    def _descend(self, probes: Array, first: int, settings: RecallSettings, record: bool) -> Descent:
+    def _descend(self, probes: Array, first: int, settings: RecallSettings, record: int = 0) -> Descent:
         descent = Descent(self.memory, probes, first + np.arange(len(probes)), settings, record)
-        descent.run(self.settings.thresholds)
+        descent.run(self.chosen.thresholds)
         return descent
 
     def predict(self, patterns: Patterns, first: int = 0) -> Arrays:
         """The class of the stored pattern that is nearest to the recalled state."""
         if "labels" not in self.weights:
             raise InputError("These patterns were stored without labels, so there are no classes. Use recall.")
-        found = self.recall(patterns, first, RecallSettings())
-        return {"prediction": np.where(found["blank"], -1, found["prediction"])}
+        return {"prediction": self.recall(patterns, first, RecallSettings())["prediction"]}
 
     def review(self, patterns: Patterns, spread: Spread) -> Review:
         """The share of the patterns that are stable, and of a sample that comes back exactly from 10% flips."""
@@ -135,6 +151,6 @@ class Hopfield(Training):
         """Blocks among the first `probes` places test recall, and later ones stability."""
         x = self.stored(numbers.flat()[:, 0])
         if first < probes:
-            settings = RecallSettings(noise=verdict.NOISE, seed=self.settings.seed)
+            settings = RecallSettings(noise=verdict.NOISE, seed=self.chosen.seed)
             return {"passed": self.recall(Patterns(x), first, settings)["exact"]}
-        return {"passed": are_stable(self.memory, x.reshape(len(x), -1), self.settings.thresholds)}
+        return {"passed": are_stable(self.memory, x.reshape(len(x), -1), self.chosen.thresholds)}

@@ -112,8 +112,7 @@ class Packing(Pass):
                 f"nothing to store. Remove the blank images ({len(blank)} in all)."
             )
         self.space.packed[:] = total[:, :-2]
-        least, greatest = extremes.min(), extremes.max()
-        self.space.weights["levels"] = np.array([least, greatest] if least < greatest else [-1.0, 1.0])
+        self.space.weights["levels"] = np.array([extremes.min(), extremes.max()])
 
     def shared(self, step: int) -> list[Array]:
         return [self.space.packed] if self.needed_by_slaves else []

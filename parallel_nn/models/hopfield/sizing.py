@@ -22,7 +22,8 @@ def resolved(settings: HopfieldSettings, patterns: int, neurons: int) -> Hopfiel
         rule = "hebb" if settings.thresholds == "banded" else rule
     thresholds = settings.thresholds or ("midpoint" if rule == "centred" else "zero")
     partition = settings.partition if rule in SUMMED else "patterns"
-    return replace(settings, rule=rule, thresholds=thresholds, partition=partition)
+    lanes = settings.lanes if partition == "patterns" else 1
+    return replace(settings, rule=rule, thresholds=thresholds, partition=partition, lanes=lanes)
 
 
 def check_memory(settings: HopfieldSettings, patterns: int, neurons: int, rows: int) -> None:

@@ -13,7 +13,7 @@ from parallel_nn.models.hopfield.passes import Layout, Packing, Pass, Workspace
 from parallel_nn.models.hopfield.stepwise import Perceptron, Storkey
 from parallel_nn.models.hopfield.sums import Gram, Sums
 from parallel_nn.models.hopfield.thresholds import Midpoint
-from parallel_nn.models.model import Batch, Cost, Model, Problem
+from parallel_nn.models.model import ONE_PASS_LANES, Batch, Cost, Model, Problem
 from parallel_nn.models.patterns import Array, Arrays, Patterns
 from parallel_nn.settings.hopfield import HopfieldSettings
 
@@ -23,19 +23,21 @@ BY_ROWS = ("weights/matrix", "weights/thresholds", "weights/margins")
 class Training(Model):
     name = "hopfield"
     exact = True
+    kernel_modules = ("bits",)
 
     def __init__(self, settings: HopfieldSettings, problem: Problem) -> None:
-        self.neurons, self.asked = problem.features(self.name), settings
-        settings = sizing.resolved(settings, problem.patterns, self.neurons)
-        super().__init__(settings, problem)
-        if settings.partition == "neurons":
+        super().__init__(replace(settings, lanes=settings.lanes or ONE_PASS_LANES), problem)
+        self.neurons = problem.features(self.name)
+        self.chosen = sizing.resolved(self.settings, problem.patterns, self.neurons)
+        """The settings in force. `settings` keeps "auto", so that a memory that is added to chooses again."""
+        if self.chosen.partition == "neurons":
             self.lanes, self.parts = 1, min(settings.blocks, math.ceil(self.neurons / WIDTH))
-        self.settings = replace(settings, lanes=self.lanes)
+        self.block = 32 * max(1, min(16, 2**14 // self.neurons))
         self._plan(range(self.parts))
         self.epochs = len(self.schedule)
 
     def _plan(self, parts: range) -> None:
-        self.space = Workspace(self.settings, self.problem, self._rows(parts))
+        self.space = Workspace(self.chosen, self.problem, self._rows(parts))
         self.schedule = [(each, step) for each in _passes(self.space) for step in range(each.steps)]
 
     def _rows(self, parts: range) -> slice:
@@ -46,7 +48,7 @@ class Training(Model):
 
     def _check_memory(self, parts: range) -> None:
         rows = self._rows(parts)
-        sizing.check_memory(self.settings, self.problem.patterns, self.neurons, rows.stop - rows.start)
+        sizing.check_memory(self.chosen, self.problem.patterns, self.neurons, rows.stop - rows.start)
 
     def initial(self, patterns: Patterns) -> Arrays:
         self._check_memory(range(1))
@@ -57,7 +59,7 @@ class Training(Model):
         self._plan(exchange.holdings[exchange.place])
         for name, values in state.items():
             group, _, name = name.partition("/")
-            getattr(self.space, group)[name] = np.require(values, requirements="CW")
+            getattr(self.space, group)[name] = np.require(values, requirements=["C", "W"])
 
     def layout(self, step: int) -> Layout:
         current, step = self.schedule[step]
@@ -86,13 +88,18 @@ class Training(Model):
     def region(self, name: str, parts: range) -> tuple[slice, ...] | None:
         return (self._rows(parts),) if self.parts > 1 and name in BY_ROWS else ()
 
+    def more_ranks(self) -> str:
+        if self.chosen.partition == "patterns":
+            return super().more_ranks()
+        return f"The rows are split into {self.parts} blocks of at least {WIDTH}; raise --blocks if they are larger."
+
     def cost(self) -> Cost:
-        passes = _passes(Workspace(self.settings, self.problem, slice(0, self.neurons)))
+        passes = _passes(Workspace(self.chosen, self.problem, slice(0, self.neurons)))
         steps = [(each, step) for each in passes for step in range(each.steps)]
         layouts = [each.layout(step) for each, step in steps]
         partial = sum(math.prod(shape) * np.dtype(kind).itemsize for shape, kind in layouts) / len(steps)
         shared = sum(values.nbytes for each, step in steps for values in each.shared(step)) / len(steps)
-        side = min(self.problem.patterns, self.neurons) * (self.settings.rule == "projection")
+        side = min(self.problem.patterns, self.neurons) * (self.chosen.rule == "projection")
         update = 4 * partial + (9 * side**3 + 2 * side**2 * self.neurons) / len(steps)
         return Cost(sum(each.flops() for each in passes) / len(steps), update, partial, shared)
 
@@ -102,7 +109,7 @@ def _passes(space: Workspace) -> list[Pass]:
     if rule in SUMMED or (rule == "projection" and space.count > space.neurons):
         passes.append(Sums(space))
     elif rule != "dense":
-        passes.append({"projection": Gram, "storkey": Storkey, "perceptron": Perceptron}[rule](space))
+        passes.append((Gram if rule == "projection" else Storkey if rule == "storkey" else Perceptron)(space))
     if space.settings.thresholds == "midpoint" and rule not in ("projection", "perceptron"):
         passes.append(Midpoint(space))
     return [Packing(space, needed_by_slaves=not all(isinstance(each, Sums) for each in passes)), *passes]

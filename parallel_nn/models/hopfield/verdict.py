@@ -16,7 +16,7 @@ NOISE = 0.1
 
 
 def review(model: Hopfield, stable: float, recalled: float) -> Review:
-    settings = model.settings
+    settings = model.chosen
     figures: dict[str, Any] = {"rule": settings.rule, "thresholds": settings.thresholds, "neurons": model.neurons}
     figures.update(stable_fraction=stable, recall_fraction=recalled)
     notes = [*_choices(model)]
@@ -43,9 +43,9 @@ def review(model: Hopfield, stable: float, recalled: float) -> Review:
 
 
 def _choices(model: Hopfield) -> Iterator[str]:
-    rule = model.settings.rule
-    if model.asked.rule == "auto":
+    rule = model.chosen.rule
+    if model.settings.rule == "auto":
         meaning = " Its recall is in effect a nearest-neighbour look-up." if rule == "dense" else ""
         yield f"Chose the {rule} rule for {model.problem.patterns:,} patterns of {model.neurons:,} neurons.{meaning}"
-    if model.asked.partition != model.settings.partition:
+    if model.settings.partition != model.chosen.partition:
         yield f"The {rule} rule has no matrix to split by neurons, so the ranks split the patterns."

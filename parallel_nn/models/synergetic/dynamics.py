@@ -20,6 +20,8 @@ FAINT = 1e-9
 NOBODY, TIED = -1, -2
 FATIGUE_RATE = 0.1
 """gamma at attention 1, unless oscillation needs less."""
+FATIGUE_TIMES = 30
+"""How long an oscillation is followed, in units of 1 / gamma."""
 
 
 @dataclass(frozen=True)
@@ -109,8 +111,8 @@ class Competition:
             attention[rows, winners], attention[~present] = 0, 0
         return found
 
-    def oscillation(self, xi: Array, periods: float = 6) -> Arrays:
-        """Like `course`, with "attention" too, for the two classes that `scene` finds and with attention that tires:
+    def oscillation(self, xi: Array) -> Arrays:
+        """Like `course`, with "attention" too, for the "classes" (n, 2) that `scene` finds, under attention that tires:
 
             d lambda_k / dt = gamma (lambda0_k - lambda_k - s xi_k^2)
 
@@ -119,15 +121,14 @@ class Competition:
         """
         strength, scale = 2 * self.competition, max(float(self.attention.max()), 1e-3)
         rate = scale * min(FATIGUE_RATE, self.competition / (strength + 2 * self.saturation + self.competition))
-        seen = (self.scene(xi, 2)[:, :, None] == np.arange(xi.shape[1])).any(axis=1)
-        step, rested = STEP / 2 / scale, self.attention * seen
-        floor = 1e-12 * seen * (seen.sum(axis=1, keepdims=True) > 1)
-        # An exact balance would last for ever, so the earlier class gets a slight lead.
-        frames, attention = [xi**2 * seen * (1 - 1e-3 * np.cumsum(seen, axis=1))], [rested]
-        for _ in range(min(MOST_STEPS, round(periods * 6 / rate / step))):
+        pair, step = self.scene(xi, 2), STEP / 2 / scale
+        xi, rested = np.take_along_axis(xi, pair, axis=1) * (pair >= 0), self.attention[pair] * (pair >= 0)
+        # An exact balance would last for ever, so the first class gets a slight lead.
+        frames, attention, floor = [xi**2 * [1, 0.999]], [rested], 1e-12 * (pair >= 0)
+        for _ in range(min(MOST_STEPS, round(FATIGUE_TIMES / rate / step))):
             frames.append(np.maximum(replace(self, attention=attention[-1]).advance(frames[-1], step), floor))
             attention.append(attention[-1] - np.expm1(-rate * step) * (rested - strength * frames[-1] - attention[-1]))
-        return {**_course(xi, frames, step), "attention": np.stack(attention, axis=1)}
+        return {**_course(xi, frames, step), "attention": np.stack(attention, axis=1), "classes": pair}
 
 
 def _course(xi: Array, frames: list[Array], step: float) -> Arrays:

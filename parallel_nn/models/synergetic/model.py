@@ -22,7 +22,11 @@ MOST_REVIEWED = 2048
 class Synergetic(Training):
     outcomes = ("stored", "inverted", "spurious", "cycle", "tie", "unknown")
     block = 64
-    """Probes that are recalled together."""
+
+    @property
+    def probe_flops(self) -> float:
+        """The work of recalling one probe, roughly."""
+        return self.size * (1000 + 4 * self.problem.classes)
 
     def load(self, weights: Mapping[str, Array]) -> None:
         self.arrays, self.weights = {}, dict(weights)
@@ -63,7 +67,7 @@ class Synergetic(Training):
             "outcome": np.select(kinds, [UNKNOWN, TIE, INVERTED], STORED).astype(np.int8),
             "order_parameters": xi,
             "residual": residual,
-            "blank": ~q.any(axis=1),
+            "blank": np.count_nonzero(q, axis=1) == 0,
         }
 
     def _projection(self, q: Array) -> tuple[Array, Array]:
@@ -77,7 +81,8 @@ class Synergetic(Training):
 
         "x": the winner's picture in the probe's range of values, or the probe itself without a winner; "outcome":
         numbers into `outcomes`; "blank"; with noise "exact": whether the uncorrupted probe has the same winner;
-        "scene": the classes found. With `details`, also "original", "probe" and the final "energy".
+        "scene": the classes found; in an oscillation, its "switches" and the first class's share of the time,
+        "dominance". With `details`, also "original", "probe" and the final "energy".
         """
         originals, shape = self._rows(patterns), (len(patterns), *self.problem.shape)
         probes = corrupted(originals, self.problem.shape, first + np.arange(len(patterns)), settings)
@@ -86,8 +91,12 @@ class Synergetic(Training):
         found["x"] = self._pictures(probes, winners, found["outcome"] == INVERTED).reshape(shape)
         if settings.corrupts:
             found["exact"] = (winners >= 0) & (winners == self._recognise(originals)["prediction"])
-        if settings.scene:
-            scene = self.competition.scene(xi, min(settings.scene, self.problem.classes))
+        if settings.oscillate:
+            sizes = np.abs(self.competition.oscillation(xi)["order_parameters"])
+            ahead = sizes[..., 0] >= sizes[..., 1]
+            found.update(switches=np.count_nonzero(np.diff(ahead), axis=1), dominance=ahead.mean(axis=1))
+        if settings.scene or settings.oscillate:
+            scene = self.competition.scene(xi, min(settings.scene or 2, self.problem.classes))
             found["scene"] = np.where((found["outcome"] == UNKNOWN)[:, None], NOBODY, scene)
         if details:
             found.update(original=originals.reshape(shape), probe=probes.reshape(shape))
@@ -105,8 +114,9 @@ class Synergetic(Training):
     def review(self, patterns: Patterns, spread: Spread) -> Review:
         """A level for --reject, from the residuals that training patterns would have had if they had been left out."""
         size = min(len(patterns), MOST_REVIEWED)
-        residuals = spread(self._left_out, patterns.select(np.arange(size) * len(patterns) // size), self.block)
-        residuals = residuals["residual"][np.isfinite(residuals["residual"])]
+        sample = patterns.select(np.arange(size) * len(patterns) // size)
+        residuals = spread(self._left_out, sample, self.block)["residual"]
+        residuals = residuals[np.isfinite(residuals)]
         if not len(residuals):
             return Review()
         level = math.ceil(1000 * float(np.quantile(residuals, 0.95))) / 1000

@@ -47,12 +47,22 @@ class Training(Model):
 
     def initial(self, patterns: Patterns) -> Arrays:
         self._check_memory()
+        self._check_blanks(patterns)
         state = {"progress/labels": patterns.targets} if self.by_gram else {}
         if self.settings.features == "fourier":  # magnitudes cannot be looked at, so each class shows its first image
             classes, firsts = np.unique(patterns.targets, return_index=True)
             state["weights/pictures"] = np.zeros((self.problem.classes, self.size))
             state["weights/pictures"][classes] = features(patterns.select(firsts).flat(), self.problem.shape, "pixels")
         return state
+
+    def _check_blanks(self, patterns: Patterns) -> None:
+        """A constant row of a table only adds nothing, but a blank image is a mistake."""
+        rows = patterns.x.reshape(-1, self.size)
+        if len(self.problem.shape) > 1 and (blank := (rows.min(axis=1) == rows.max(axis=1))[patterns.places]).any():
+            raise InputError(
+                f"Image {blank.argmax() + 1} of {len(blank)} is blank, so it has no shape to compare. "
+                f"Remove the blank images ({blank.sum()} in all)."
+            )
 
     def _check_memory(self) -> None:
         side = min(self.problem.patterns, self.size) if self.settings.prototypes == "melt" else self.problem.classes
@@ -86,19 +96,13 @@ class Training(Model):
         for lane in (batch.part(number, 1) for number in batch.lanes):
             for start in range(0, len(lane.picks), height):
                 patterns, numbers = lane.patterns.select(slice(start, start + height)), lane.numbers[start:][:height]
-                x = self._features(patterns, numbers)
+                x = features(patterns.flat(), self.problem.shape, self.settings.features)
                 if self.by_gram:
                     out[numbers] = x + 0.0  # no -0, which adding another rank's zeros would turn into 0
                     continue
                 out[:classes] += self._one_hot(patterns.targets) @ x
                 if len(out) > classes:
                     out[classes:] += x.T @ x
-
-    def _features(self, patterns: Patterns, numbers: Array) -> Array:
-        x = features(patterns.flat(), self.problem.shape, self.settings.features)
-        if len(self.problem.shape) > 1 and len(blank := numbers[~x.any(axis=1)]):
-            raise InputError(f"Image {blank.min() + 1} is blank or featureless, so it cannot be compared. Remove it.")
-        return x
 
     def _one_hot(self, labels: Array) -> Array:
         return (np.arange(self.problem.classes)[:, None] == labels).astype(float)

@@ -1,0 +1,57 @@
+"""Probing an associative memory, with the probes split among the ranks."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from parallel_nn.cluster import running
+from parallel_nn.cluster.events import Listener
+from parallel_nn.cluster.running import Where
+from parallel_nn.cluster.spreading import Spreader
+from parallel_nn.cluster.team import Team
+from parallel_nn.jobs import ranks
+from parallel_nn.models.patterns import Arrays, Patterns
+from parallel_nn.settings.recall import RecallSettings
+
+
+def recall(
+    model: Any,
+    patterns: Patterns,
+    settings: RecallSettings | None = None,
+    *,
+    where: Where | None = None,
+    class_names: Sequence[Any] = (),
+    details: bool = False,
+    listener: Listener | None = None,
+) -> Arrays:
+    """The arrays of a loaded memory's `recall`, for all probes. Without `where` it runs in this process."""
+    settings = settings or RecallSettings()
+    settings.check_for(model.name)
+    if model.name == "synergetic":
+        model.attend(settings, class_names)
+    seconds = len(patterns) * model.probe_flops / ranks.FLOPS
+    where = (where or Where(1)).settled(lambda cores: max(1, min(cores, int(seconds / (3 * ranks.START_SECONDS)))))
+    function = partial(model.recall, settings=settings, details=details)
+    found = running.run(partial(_spread, function, patterns, model.block), where, listener)
+    return model.like_input(found) if model.name == "hopfield" else found
+
+
+def _spread(function: Any, patterns: Patterns, block: int, team: Team) -> Arrays:
+    return Spreader(team)(function, patterns, block)
+
+
+def summary(model: Any, found: Arrays, patterns: Patterns, class_names: Sequence[Any]) -> dict[str, Any]:
+    """The figures of a recall: "patterns" and "outcomes", and what else the arrays and the probes' labels allow."""
+    counts = np.bincount(found["outcome"], minlength=len(model.outcomes))
+    figures = {"patterns": len(patterns), "outcomes": dict(zip(model.outcomes, counts.tolist(), strict=True))}
+    means = {"exact": "exact_fraction"} | {
+        name: f"mean_{name}" for name in ("sweeps", "energy", "residual", "switches")
+    }
+    figures.update({figure: float(found[name].mean()) for name, figure in means.items() if name in found})
+    if patterns.y is not None and model.problem.classes:
+        figures["accuracy"] = float((found["prediction"] == patterns.targets).mean())
+    if "scene" in found:
+        figures["scenes"] = [[class_names[number] for number in row if number >= 0] for row in found["scene"]]
+    return figures
