@@ -7,7 +7,7 @@ import numpy as np
 
 from parallel_nn.data.dataset import Dataset, Request
 from parallel_nn.data.encoding import Kind
-from parallel_nn.data.pictures import treat_array
+from parallel_nn.data.pictures import levels_of, treat_array
 from parallel_nn.data.stacks import Stack, require_finite, typed
 from parallel_nn.errors import InputError
 from parallel_nn.models.patterns import Array
@@ -26,6 +26,8 @@ def from_stack(name: str, x: Stack, y: Array | None, request: Request, starts: A
         return _series(name, x, request, starts)
     x = _one_or_many(typed(x), request) if starts is None else typed(x)
     data = Dataset(name, _kind(x, starts, request), x, request.settings, starts)
+    if len(x.shape) > 2 and request.like is None and not request.settings.binarize:
+        data = replace(data, levels=levels_of(next(x.blocks())))
     if data.kind == "images":
         data = _images(data, request)
     return with_targets(data, y, request)
@@ -78,7 +80,7 @@ def _kind(x: Stack, starts: Array | None, request: Request) -> Kind:
         return "images" if request.like.kind == "images" else "sequences"
     if settings.window or min(x.shape[1:]) < _LEAST_SIDE:
         return "sequences"
-    # Three axes could be either. The choice changes no value, only whether image files are taken later.
+    # Three axes could be either, and the choice changes no value.
     square = x.shape[1] == x.shape[2]
     return "images" if square or x.dtype.itemsize == 1 or request.purpose == "store" else "sequences"
 

@@ -1,6 +1,8 @@
 """What one cell of a table spells: nothing, a number, a date or text."""
 
 import re
+import unicodedata
+from collections import Counter
 from collections.abc import Iterable
 from decimal import Decimal
 
@@ -18,9 +20,11 @@ _NUMBERS = {
     )
     for mark, point, groups in (("point", r"\.", "[, '\u2019]"), ("comma", ",", "[. '\u2019]"))
 }
+_UNIT = re.compile(r"[+-]?\d[\d.,]{0,30} ?((?:[^\W\d]|[\u00b0/]){1,8})")
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _DATE = re.compile(
-    rf"(\d{{4}}[-/](\d\d?)([-/]\d\d?)?|\d{{4}}\.\d\d?\.\d\d?|\d\d?([-/.])\d\d?\4\d\d(\d\d)?|\d\d?/\d{{4}}|\d{{4}}[- ]?[QMW]\d\d?"
+    rf"(\d{{4}}[-/](\d\d?)([-/]\d\d?)?|\d{{4}}\.\d\d?\.\d\d?|\d\d?([-/.])\d\d?\4\d\d(\d\d)?"
+    r"|\d\d?/\d{4}|\d{4}[- ]?[QMW]\d\d?"
     rf"|(\d\d?\.?[- ])?{_MONTH}[- ](\d\d?,? )?\d\d(\d\d)?|\d{{4}}[- ]{_MONTH}|\d\d?:\d\d(:[\d.]+)?)([T ,].*)?",
     re.IGNORECASE,
 )
@@ -33,7 +37,7 @@ def is_missing(text: str) -> bool:
 
 def number(text: str, mark: str) -> float | None:
     """The value of a tidied cell as a spreadsheet shows it: 1,234.5 or 1.234,5, with a currency, a % or in brackets."""
-    text = text.translate(_SIGNS).strip()
+    text = unicodedata.normalize("NFKC", text).translate(_SIGNS).strip()
     if text[:1] == "(" and text[-1:] == ")":
         text = "-" + text[1:-1].strip()
     if len(text) > 400 or not (found := _NUMBERS[mark].fullmatch(text)):
@@ -41,6 +45,15 @@ def number(text: str, mark: str) -> float | None:
     whole = re.sub(r"\D", "", found["whole"])
     digits = f"{found['sign']}{whole or 0}.{found['part'] or 0}{found['power'] or ''}"
     return float(Decimal(digits).scaleb(-2)) if found["percent"] else float(digits)
+
+
+def without_unit(texts: list[str]) -> list[str]:
+    """The different texts of a column without the unit that most of them end in, as in "5.1 cm"."""
+    units = Counter(found[1] for text in texts if (found := _UNIT.fullmatch(text)))
+    unit, count = max(units.items(), key=lambda item: item[1], default=("", 0))
+    if count < 3 or 2 * count <= len(texts):
+        return texts
+    return [text.removesuffix(unit).strip() if _UNIT.fullmatch(text) else text for text in texts]
 
 
 def is_number(text: str) -> bool:
@@ -59,6 +72,6 @@ def decimal_marks(texts: Iterable[str]) -> tuple[set[str], str | None]:
             readings = [mark for mark in _NUMBERS if number(text, mark) is not None]
             if len(readings) == 1:
                 marks.add(readings[0])
-            elif readings and (doubtful is None or "," in text):
+            elif readings and (doubtful is None or ("," in text and "," not in doubtful)):
                 doubtful = text
     return marks, doubtful

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from parallel_nn.data.encoding import Encoding, Kind
+from parallel_nn.data.encoding import Encoding, Ink, Kind
 from parallel_nn.data.stacks import Stack
 from parallel_nn.errors import ForeseenError, InputError
 from parallel_nn.models.patterns import Array, Patterns
@@ -55,7 +55,7 @@ class Dataset:
     header: tuple[str, ...] | None = None
     times: Array | None = None
     """When each row of a series was taken, in any unit."""
-    usual_ink: Literal["dark", "light"] | None = None
+    usual_ink: Ink | None = None
     levels: tuple[float, float] = (0, 255)
     notes: list[str] = field(default_factory=list)
     """Sentences for the user. Reading `values` may add to them."""
@@ -117,7 +117,7 @@ def reading(name: object, what: str) -> Iterator[None]:
         raise InputError(f"{name} is damaged or is not {what}: {cause}. Replace it, or save it again.") from None
 
 
-def listed(names: Sequence[object], most: int = 8) -> str:
+def listed(names: Sequence[object] | Array, most: int = 8) -> str:
     """Names for a message."""
     shown = ", ".join(repr(str(name)[:60]) for name in names[:most])
     return shown + (f" and {len(names) - most:,} more" if len(names) > most else "")

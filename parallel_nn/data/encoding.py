@@ -10,6 +10,8 @@ from parallel_nn.settings.data import DataSettings
 from parallel_nn.settings.model import Task
 
 Kind = Literal["images", "sequences", "table", "series"]
+Ink = Literal["dark", "light", "none"]
+"""Photographs have none."""
 Label = str | int | float | bool
 
 
@@ -44,7 +46,7 @@ class Encoding:
     """All columns of that table, used or not."""
     settings: DataSettings = field(default_factory=DataSettings)
     """The user's settings, with the target, the window and the like filled in where they were chosen."""
-    usual_ink: Literal["dark", "light"] | None = None
+    usual_ink: Ink | None = None
     """The ink of an image that does not itself show which it is."""
     levels: tuple[float, float] = (0, 255)
     """What black and white in an image file become, to match the training patterns."""

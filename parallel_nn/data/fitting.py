@@ -127,6 +127,10 @@ def _named(data: Dataset, encoding: Encoding) -> Dataset:
             f"{data.name} has {data.values.shape[-1]} features, but the model was trained on {encoding.shape[-1]}: "
             f"{listed(encoding.features or ())}."
         )
+    if data.columns is not None and encoding.columns is not None:
+        have = {(name, name in data.categories) for name in data.columns}
+        if lacking := [c.name for c in encoding.columns if (c.name, c.categories is not None) not in have]:
+            raise InputError(f"{data.name} lacks {listed(lacking)} as the model was trained on it. Prepare it alike.")
     if data.columns is not None and encoding.columns is None:
         if data.categories:
             raise InputError(f"{data.name} has text in {listed(list(data.categories))}; the model takes only numbers.")

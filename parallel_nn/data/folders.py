@@ -12,10 +12,11 @@ from PIL import Image
 from parallel_nn.data import limits
 from parallel_nn.data.cores import usable_cores
 from parallel_nn.data.dataset import Dataset, Request
+from parallel_nn.data.encoding import Ink
 from parallel_nn.data.image_files import decoded, opened, upright_sides
 from parallel_nn.data.listing import Listing, list_folder
-from parallel_nn.data.pictures import at_levels, treated
-from parallel_nn.data.scans import Ink, usual_ink
+from parallel_nn.data.pictures import at_levels, ink_notes, treated
+from parallel_nn.data.scans import usual_ink
 from parallel_nn.data.stacks import BLOCK_BYTES, UINT8, Stack
 from parallel_nn.errors import InputError
 from parallel_nn.models.patterns import Array
@@ -93,6 +94,7 @@ def _images(name: str, listing: Listing, request: Request) -> Dataset:
     usual = like.usual_ink if like else None
     if usual is None and (settings.crop or settings.binarize):
         usual = usual_ink(map(_thumbnail, sample[::4] if len(sample) > 32 else sample))
+        notes += ink_notes(name, usual, settings)
     decoder = _Decoder(listing.folder, settings, sides, usual, [], [])
     shape = (len(listing.ids), *sides, *[3] * settings.colour)
     limits.require_memory(8 * int(np.prod(shape[1:])), "An image of that --size", "Give a smaller one.")
@@ -122,8 +124,8 @@ def _default_sides(sample: list[Path]) -> tuple[int, int]:
 
 def _thumbnail(path: Path) -> Array:
     with opened(path) as image:
-        small = decoded(image, False, (256, 256))
-        return np.asarray(small.reduce(max(1, min(small.size) // 256)))[None]
+        small = decoded(image, False, (512, 512))
+        return np.asarray(small.reduce(max(1, min(small.size) // 512)))[None]
 
 
 def _on_all_cores(decode: Callable[[list[str]], Array], names: list[str], most: int) -> Iterator[Array]:
@@ -151,4 +153,4 @@ def _remarks(name: str, decoder: _Decoder, later: bool) -> Iterator[str]:
             f"to {decoder.sides[1]}x{decoder.sides[0]}, {why}."
         )
     if decoder.paged:
-        yield f"Read only the first page or frame of {len(set(decoder.paged)):,} image(s), such as {min(decoder.paged)}."
+        yield f"Read only the first page of {len(set(decoder.paged)):,} image(s), such as {min(decoder.paged)}."

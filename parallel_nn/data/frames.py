@@ -96,5 +96,7 @@ def _match(sheet: Sheet, first: Sheet) -> None:
 def _joined(sheets: list[Sheet], name: str) -> Any:
     """One column of all recordings. Each file has a decimal mark of its own, so numbers are read file by file."""
     if all(sheet.is_clean(name) for sheet in sheets):
-        return pd.Series(np.concatenate([sheet.numbers(name) for sheet in sheets]))
+        values = np.concatenate([sheet.numbers(name) for sheet in sheets])
+        whole = (values == np.rint(values)).all() and abs(values).max() < 2**53
+        return pd.Series(values.astype(np.int64) if whole else values)  # a label 1 must not become 1.0
     return pd.Series(np.concatenate([sheet.texts(name) for sheet in sheets]))

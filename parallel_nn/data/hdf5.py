@@ -84,19 +84,19 @@ def _prepared(path: Path, file: h5py.File, request: Request) -> Dataset:
         )
     done = DataSettings.pick(told["settings"])
     values = _stack(path, file["x"])
-    data = Dataset(
-        *(str(path), told["kind"], values if told["columns"] or told["kind"] == "series" else typed(values), done),
-        **{key: _array(path, file[key]) for key in EXTRAS if key in file},  # type: ignore[arg-type]
-        targets=_array(path, file["y"]) if "y" in file and request.targets != "ignored" else None,
-        per_step=told["per_step"],
-        categories={name: tuple(texts) for name, texts in told["categories"].items()},
-        usual_ink=told["usual_ink"],
-        **{key: told[key] and tuple(told[key]) for key in ("columns", "header", "outputs", "levels")},
-    )
+    if not told["columns"] and told["kind"] != "series":
+        values = typed(values)
+    parts: dict[str, Any] = {key: _array(path, file[key]) for key in EXTRAS if key in file}
+    parts |= {key: tuple(told[key]) for key in ("columns", "header", "outputs", "levels") if told[key]}
+    parts |= {key: told[key] for key in ("per_step", "usual_ink")}
+    if "y" in file and request.targets != "ignored":
+        parts["targets"] = _array(path, file["y"])
+    categories = {name: tuple(texts) for name, texts in told["categories"].items()}
+    data = Dataset(str(path), told["kind"], values, done, categories=categories, **parts)
     _require_whole(data, request)
     if data.kind == "images":
         data = _further_steps(data, done, request)
-    return replace(data, outputs=tuple(data.outputs), settings=_joined(path, done, request))
+    return replace(data, settings=_joined(path, done, request))
 
 
 def _require_whole(data: Dataset, request: Request) -> None:
@@ -119,7 +119,7 @@ def _further_steps(data: Dataset, done: DataSettings, request: Request) -> Datas
             )
     if wanted.colour and not done.colour:
         raise InputError(f"{data.name} was prepared in grey, and colour is needed. Prepare it again with --colour.")
-    sides = wanted.sides if wanted.size or not done.crop else None
+    sides: tuple[int, ...] | None = wanted.sides if wanted.size or not done.crop else None
     sides = request.like.shape[:2] if request.like and request.like.kind == "images" else sides
     left = replace(
         wanted,

@@ -24,9 +24,12 @@ warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
 @contextmanager
 def opened(path: Path) -> Iterator[Image.Image]:
     """An image of which only the header has been read. Errors in reading the rest name the file too."""
-    with reading(path, "an image"):
+    # Given a name and not a file, Pillow maps an uncompressed TIFF, and scrambles one that lies sideways.
+    with reading(path, "an image"), path.open("rb") as file:
         try:
-            image = Image.open(path, formats=_FORMATS)
+            image = Image.open(file, formats=_FORMATS)
+        except Image.UnidentifiedImageError:
+            raise ValueError("it does not start as any known kind of image does") from None
         except Image.DecompressionBombError:
             raise InputError(
                 f"{path} is above the limit of {limits.PIXELS:,} pixels an image. Make it smaller."

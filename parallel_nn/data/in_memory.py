@@ -96,7 +96,7 @@ def _numbers(values: Array) -> Array:
 def _joined(x: Any, name: str, transposed: bool = False) -> tuple[Array, Array | None]:
     """An array; or, for sequences of different lengths, all their steps and where each starts."""
     if np.ma.isMaskedArray(x) and np.ma.is_masked(x):
-        x = x.astype(np.float64).filled(np.nan)
+        x = np.ma.filled(x.astype(np.float64), np.nan)
     nested = isinstance(x, list | tuple) or (getattr(x, "dtype", None) == "O" and x.ndim == 1)
     if nested and len(x) and all(hasattr(item, "__len__") and not isinstance(item, str | bytes) for item in x):
         try:

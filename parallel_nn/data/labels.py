@@ -92,4 +92,4 @@ def matched(found: Sequence[Label], known: tuple[Label, ...]) -> tuple[Array, tu
 def spelling(label: Label) -> Any:
     """What the different spellings of one label have in common."""
     value = None if isinstance(label, bool) else value_of(label)
-    return tidy(str(label)).casefold() if value is None else value
+    return unicodedata.normalize("NFKC", tidy(str(label))).casefold().rstrip(".") if value is None else value

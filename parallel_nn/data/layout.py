@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice, pairwise
+from typing import Any
 
 from parallel_nn.data import cells
 from parallel_nn.data.dataset import listed
@@ -16,6 +17,8 @@ from parallel_nn.errors import InputError
 _SEPARATORS = ("\t", ";", "|", ",", " ")
 _SAMPLE_ROWS, _SAMPLE_CELLS = 200, 8_000
 _SUMMARY = re.compile(r"(grand |sub)?totals?:?|sum|average|mean", re.IGNORECASE)
+
+csv.field_size_limit(2**31 - 1)  # under a wrong separator, a whole line is one field
 
 
 @dataclass(frozen=True)
@@ -47,7 +50,7 @@ def find_layout(name: str, text: str, expected: frozenset[str] = frozenset()) ->
     separator = _separator(
         filled[: max(12, min(_SAMPLE_ROWS, 10 * _SAMPLE_CELLS // max(map(len, filled[:50] or "-"))))]
     )
-    records = list(_records(name, lines, separator))
+    records = list(_records(lines, separator))
     if not records:
         raise InputError(f"{name} has no rows. Give a table with data in it.")
     width = _usual(record.width for record in records[:_SAMPLE_ROWS] if not record.text.startswith("#"))
@@ -66,6 +69,8 @@ def find_layout(name: str, text: str, expected: frozenset[str] = frozenset()) ->
     if skipped:
         lines_text = ", ".join(str(record.line) for record in skipped[:8])
         notes.append(f"Passed over line {lines_text} of {name}, as no part of the table: {listed([skipped[0].text])}.")
+    if width == 1 and (empty := rows[-1].line - rows[0].line + 1 - len(rows)):
+        notes.append(f"Passed over {empty:,} empty line(s) in {name}. Write NA where a value is missing.")
     sample = [_padded(_cells(row, separator), width) for row in rows[: len(top)]]
     return Layout(separator, header and _padded(header, width), rows, sample, notes)
 
@@ -78,7 +83,7 @@ def _usual(widths: Iterator[int]) -> int:
     return max(Counter(widths).items(), key=lambda item: item[::-1], default=(1, 0))[0]
 
 
-def _reader(lines: list[str], separator: str) -> "csv._reader":
+def _reader(lines: list[str], separator: str) -> Any:
     return csv.reader(lines, delimiter=separator, skipinitialspace=True)
 
 
@@ -103,7 +108,7 @@ def _separator(lines: list[str]) -> str:
     return best if fit(best)[0] and not lone else ";"
 
 
-def _records(name: str, lines: list[str], separator: str) -> Iterator[Record]:
+def _records(lines: list[str], separator: str) -> Iterator[Record]:
     """The records that are not empty, each of one line or, where a quoted cell runs on, of several."""
     blank = f' \t\u00a0"{separator}'
     if separator == " ":
@@ -112,22 +117,15 @@ def _records(name: str, lines: list[str], separator: str) -> Iterator[Record]:
         yield from (Record(n, line, line.count(separator) + 1) for n, line in enumerate(lines, 1) if line.strip(blank))
         return
     reader, done = _reader([line + "\n" for line in lines], separator), 0
-    try:
-        for row in reader:
-            if (text := "\n".join(lines[done : reader.line_num])).strip(blank):
-                yield Record(done + 1, text, len(row))
-            done = reader.line_num
-    except csv.Error as error:
-        raise InputError(f"{name}, line {done + 1}: a quote is not closed ({error}). Correct the line.") from None
+    for row in reader:
+        if (text := "\n".join(lines[done : reader.line_num])).strip(blank):
+            yield Record(done + 1, text, len(row))
+        done = reader.line_num
 
 
 def _start(top: list[list[str]], width: int, expected: frozenset[str]) -> tuple[int | None, int]:
     """Which record is the header, if any, and which is the first row."""
-    whole = [
-        place
-        for place, row in enumerate(top)
-        if len(row) >= width - (width > 2) or not any(row[width:]) and len(row) == width
-    ]
+    whole = [place for place, row in enumerate(top) if len(row) >= width - (width > 2)]
     padded = {place: _padded(top[place], width) for place in whole}
     for place in whole:
         if sum(cell.casefold() in expected for cell in top[place]) > min(width, len(expected)) / 2:
@@ -137,14 +135,12 @@ def _start(top: list[list[str]], width: int, expected: frozenset[str]) -> tuple[
     if not typed:
         return _start_of_text([place for place in whole if 2 * sum(map(bool, top[place])) > width] or whole, padded)
     first = next((place for place in whole if _is_row([padded[place][column] for column in typed])), whole[-1])
-    above = [
-        place
-        for place in whole
-        if place < first and 2 * len(set(top[place]) - {""}) >= min(width, 8) + (width == 2 and bool(top[place][0]))
-    ]
+    names = {place: len(set(top[place]) - {""}) for place in whole if place < first}
+    # A title fills only its first cell; a header may lack the first, above an index.
+    above = [p for p, count in names.items() if 2 * count >= min(width, 8) + (width == 2 and bool(top[p][0]))]
     if _is_numbered_header(padded[first], [padded[place] for place in whole if place > first], bool(above)):
         return first, first + 1
-    return max(above, key=lambda place: (len(set(top[place]) - {""}), place), default=None), first
+    return max(above, key=lambda place: (names[place], place), default=None), first
 
 
 def _is_value(cell: str) -> bool:
@@ -160,7 +156,7 @@ def _is_row(typed: list[str]) -> bool:
     """Whether the cells that should be numbers or dates mostly are; a title leaves them empty."""
     values = sum(map(_is_value, typed))
     texts = sum(not cells.is_missing(cell) for cell in typed) - values
-    return values >= texts and (values > 0 or any(typed))
+    return values >= texts and (values > 0 or any(cell in cells.MISSING for cell in typed if cell))
 
 
 def _start_of_text(places: list[int], rows: dict[int, list[str]]) -> tuple[int | None, int]:
@@ -183,17 +179,17 @@ def _is_numbered_header(row: list[str], rest: list[list[str]], headed: bool) -> 
     rising = len(numbers) >= 4 and (
         all(a < b for a, b in pairwise(numbers)) or all(a > b for a, b in pairwise(numbers))
     )
-    kinds = [len({other[column] for other in rest}) for column in alone]
-    return bool(alone) and (
-        (rising and 2 * min(kinds) <= len(rest))
-        or any(_is_typed([other[column] for other in rest]) and not cells.is_missing(row[column]) for column in alone)
-        and 2 * len(alone) >= len(row)
+    if rising and any(2 * len({other[column] for other in rest}) <= len(rest) for column in alone):
+        return True  # the word heads a column of labels
+    return 2 * len(alone) >= len(row) and any(
+        _is_typed([other[column] for other in rest]) and not cells.is_missing(row[column]) for column in alone
     )
 
 
 def _body(records: list[Record], header: str | None, separator: str, width: int) -> tuple[list[Record], list[Record]]:
     """The rows; and what stands among or below them without being one: comments, the header again, notes, totals."""
-    rows, others = [], []
+    rows: list[Record] = []
+    others: list[Record] = []
     for record in records:
         foreign = record.text == header or (record.text.startswith("#") and record.width != width)
         (others if foreign else rows).append(record)

@@ -35,8 +35,13 @@ def require_columns(count: int, what: str) -> None:
 
 def require_memory(size: int, what: str, way_out: str) -> None:
     """Refuse to allocate `size` bytes that this process cannot have."""
-    if size > _ALWAYS_FITS and size > (free := max(0, min(_allowances()))):
+    if size > _ALWAYS_FITS and size > (free := free_bytes()):
         raise InputError(f"{what} needs {size / 1e9:,.2f} GB of memory, and {free / 1e9:,.2f} GB is free. {way_out}")
+
+
+def free_bytes() -> int:
+    """The memory that this process can still have: within the machine's, its own limits and its control group's."""
+    return max(0, min(_allowances()))
 
 
 def _allowances() -> Iterator[int]:

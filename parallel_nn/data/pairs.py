@@ -41,7 +41,7 @@ def choose_pair(path: Path, shapes: Shapes, request: Request) -> tuple[str, str 
 
 
 def labels_beside(path: Path) -> Path | None:
-    """The labels of a file of patterns, by the usual names: y_train.npy for X_train.npy, labels-idx1 for images-idx3."""
+    """A file's labels, by the usual names: y_train.npy for X_train.npy, labels-idx1 for images-idx3."""
 
     def plain(name: str) -> list[str]:
         return [re.sub(r"^idx\d$", "idx", word) for word in _words(name.lower().removesuffix(".gz"))]

@@ -6,6 +6,7 @@ import numpy as np
 
 from parallel_nn.data import scans
 from parallel_nn.data.dataset import Dataset, Request
+from parallel_nn.data.encoding import Ink
 from parallel_nn.data.limits import require_memory, require_pixels
 from parallel_nn.data.stacks import BLOCK_BYTES, FLOAT32, UINT8, Stack
 from parallel_nn.models.patterns import Array
@@ -16,11 +17,9 @@ def treat_array(data: Dataset, request: Request) -> Dataset:
     """A dataset of images (patterns, height, width[, channels]) with the settings' steps applied as it is read."""
     settings, x = request.settings, data.values
     require_pixels(x.shape[1], x.shape[2], f"Each image of {data.name}")
-    if not settings.binarize and request.like is None:
-        data = replace(data, levels=_levels(next(x.blocks())))
     channels = (3,) if settings.colour else ()
     if x.shape[3:] != channels:
-        white = _levels(next(x.blocks()))[1] if x.shape[3:] in ((2,), (4,)) else 255
+        white = levels_of(next(x.blocks()))[1] if x.shape[3:] in ((2,), (4,)) else 255
         x = x.changed(lambda block: _recoloured(block, settings.colour, white), (*x.shape[1:3], *channels), x.dtype)
     sides = settings.sides or x.shape[1:3]
     if not settings.crop and not settings.binarize and sides == x.shape[1:3]:
@@ -29,6 +28,7 @@ def treat_array(data: Dataset, request: Request) -> Dataset:
     usual = request.like.usual_ink if request.like else None
     if usual is None and (settings.crop or settings.binarize):
         usual = scans.usual_ink([grey(next(x.blocks())[:2000])])
+        data.notes.extend(ink_notes(data.name, usual, settings))
     dtype = UINT8 if settings.binarize or x.dtype == UINT8 else FLOAT32
     rows = max(1, BLOCK_BYTES // (max(sides[0] * sides[1], x.shape[1] * x.shape[2]) * 4))
     pieces = replace(x, blocks=lambda: (b[i : i + rows] for b in x.blocks() for i in range(0, len(b), rows)))
@@ -36,8 +36,16 @@ def treat_array(data: Dataset, request: Request) -> Dataset:
     return replace(data, values=values, usual_ink=usual)
 
 
+def ink_notes(name: str, usual: Ink, settings: DataSettings) -> list[str]:
+    if usual != "none" or settings.ink:
+        return []
+    return [
+        f"{name} looks like photographs, so each is cut at its mean grey. For scans, give --ink dark or --ink light."
+    ]
+
+
 def treated(
-    images: Array, settings: DataSettings, sides: tuple[int, ...], usual: scans.Ink | None, scanned: bool = False
+    images: Array, settings: DataSettings, sides: tuple[int, ...], usual: Ink | None, scanned: bool = False
 ) -> Array:
     """Images (n, height, width[, 3]) binarised, cropped and resized as the settings say."""
     if not settings.crop and not settings.binarize:
@@ -88,7 +96,7 @@ def _recoloured(images: Array, colour: bool, white: float) -> Array:
     return images if images.ndim == 4 else np.repeat(images[..., None], 3, axis=3)
 
 
-def _levels(sample: Array) -> tuple[float, float]:
+def levels_of(sample: Array) -> tuple[float, float]:
     """The values that stand for black and white in an array, judged from some of its images."""
     low, high = float(sample.min()), float(sample.max())
     if low < 0:

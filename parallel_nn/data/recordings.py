@@ -7,7 +7,7 @@ import pandas as pd
 
 from parallel_nn.data.columns import bridged
 from parallel_nn.data.dataset import Dataset, Request, listed
-from parallel_nn.data.roles import Roles
+from parallel_nn.data.roles import Roles, counts_rows
 from parallel_nn.data.sheets import Sheet
 from parallel_nn.data.stacks import Stack
 from parallel_nn.data.times import holds_dates, is_clock_name, moments
@@ -21,16 +21,9 @@ def guess_clock(sheet: Sheet, roles: Roles, files: Array | None, request: Reques
     free = [name for name in roles.free(sheet) if name not in roles.keep and name not in known]
     owners = _owners(sheet, roles, files)
     within = owners[1:] == owners[:-1]
-
-    def counts(name: str) -> bool:
-        return (
-            len(free) > 1
-            and within.sum() > 3
-            and sheet.is_clean(name)
-            and (np.diff(sheet.numbers(name))[within] == 1).all()
-        )
-
-    found = [name for name in free if is_clock_name(name) or holds_dates(sheet, name)] or list(filter(counts, free[:3]))
+    found = [name for name in free if is_clock_name(name) or holds_dates(sheet, name)]
+    if not found and len(free) > 1:
+        found = [name for name in free[:3] if counts_rows(sheet, name, within)]
     if not found:
         return []
     roles.ignore += found[1:]
@@ -96,8 +89,8 @@ def _ordered(sheet: Sheet, roles: Roles, owners: Array) -> Array:
     times = moments(sheet, roles.time[0])
     if times is None:
         raise InputError(
-            f"{sheet.place(0)}: --time {roles.time[0]!r} holds {listed(sheet.texts(roles.time[0])[:1])}, and not all of "
-            "it can be read as numbers or dates. Write dates as 2024-12-31 23:59:59."
+            f"{sheet.place(0)}: --time {roles.time[0]!r} holds {listed(sheet.texts(roles.time[0])[:1])}, "
+            "and not all of it can be read as numbers or dates. Write dates as 2024-12-31 23:59:59."
         )
     order = np.lexsort((times, owners))
     twice = (np.diff(owners[order]) == 0) & (np.diff(times[order]) == 0)

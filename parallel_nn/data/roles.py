@@ -11,7 +11,8 @@ from parallel_nn.data.times import holds_dates, is_calendar_name, is_clock_name,
 from parallel_nn.errors import InputError
 from parallel_nn.models.patterns import Array
 
-_TARGET_NAMES = (("target", "label", "labels", "class"), ("y", "species", "outcome", "diagnosis", "category"))
+_TARGET_NAMES = ("target", "label", "labels")
+_LIKELY_TARGET_NAMES = ("class", "y", "species", "outcome", "diagnosis", "category")
 _THINGS = {"sample", "row", "record", "case", "serial", "subject", "patient", "participant", "user", "customer"}
 _RECORDINGS = {"sequence", "seq", "recording", "series", "utterance", "session", "trial", "instance"}
 _IDENTIFIERS = {"index", "idx", "rownames", "unnamed0", "filename", "file", *_THINGS, *_RECORDINGS}
@@ -51,10 +52,7 @@ def given_roles(sheet: Sheet, request: Request) -> Roles:
 def guess_target(sheet: Sheet, roles: Roles, request: Request) -> list[str]:
     """The target, by its name or by its place. Where there is more than one likely answer, the user is asked."""
     free = [name for name in roles.free(sheet) if name not in roles.keep and not is_identifier(sheet, name)]
-    named = [[name for name in free if name.casefold() in names] for names in _TARGET_NAMES]
-    if sheet.named("x") and request.purpose != "regress":  # then y is a coordinate
-        named[1] = [name for name in named[1] if name.casefold() != "y" or _like_classes(sheet, name)]
-    likely = named[0] or named[1]
+    likely = _named_as_target(sheet, free, request.purpose == "regress")
     if not likely and len(free) > 1 and request.purpose == "regress":
         likely = [free[-1]] if sheet.is_numeric(free[-1]) and not is_calendar_name(free[-1]) else []
     elif not likely and len(free) > 1:
@@ -67,6 +65,18 @@ def guess_target(sheet: Sheet, roles: Roles, request: Request) -> list[str]:
     could = f"It could be {listed(likely)}" if likely else f"The columns are {listed(list(sheet.columns), 30)}"
     task = "" if likely or request.purpose == "regress" else ", and for a quantity --task regress"
     raise InputError(f"Which column of {sheet.name} is the target? {could}. Give --target COLUMN{task}.")
+
+
+def _named_as_target(sheet: Sheet, free: list[str], real: bool) -> list[str]:
+    fitting = sheet.is_numeric if real else lambda name: not sheet.is_numeric(name) or _is_whole(sheet, name)
+    if sure := [name for name in free if name.casefold() in _TARGET_NAMES]:
+        return sure
+    likely = [name for name in free if name.casefold() in _LIKELY_TARGET_NAMES and fitting(name)]
+    if real or not likely or free[-1] in likely:
+        return likely[-1:] if likely and free[-1] in likely else likely
+    # A passenger's class is no target if the last column says whether they survived.
+    rival = _like_classes(sheet, free[-1]) and sheet.keys(free[-1]).min() >= 0 and not is_calendar_name(free[-1])
+    return likely + [free[-1]] * bool(rival)
 
 
 def _likely_classes(sheet: Sheet, free: list[str], optional: bool) -> list[str]:
@@ -92,13 +102,14 @@ def _like_classes(sheet: Sheet, name: str) -> bool:
 def choose_inputs(sheet: Sheet, roles: Roles, by_rows: bool) -> list[str]:
     """The free columns, less identifiers, dates and free text, each of which is reported."""
     inputs = []
+    clocks = roles.time + [name for name in roles.free(sheet) if is_clock_name(name)]
     for name in roles.free(sheet):
         if name in roles.keep:
             _require_few_categories(sheet, name)
             inputs.append(name)
             continue
         if by_rows and not roles.group:
-            _refuse_recordings(sheet, name, roles)
+            _refuse_recordings(sheet, name, roles, clocks)
         if reason := _reason_to_leave_out(sheet, name):
             sheet.notes.append(f"Column {name!r} is not an input: {reason}. --keep makes it one.")
         else:
@@ -129,10 +140,10 @@ def is_identifier(sheet: Sheet, name: str) -> bool:
 def _reason_to_leave_out(sheet: Sheet, name: str) -> str | None:
     if is_identifier(sheet, name):
         return "it is an identifier"
+    if holds_dates(sheet, name) or {"date", "datetime", "timestamp"} & set(words(name)[:1] + words(name)[-1:]):
+        return "it holds dates"
     if sheet.is_numeric(name):
         return None
-    if holds_dates(sheet, name):
-        return "it holds dates"
     keys = sheet.keys(name)
     count = _distinct(keys)
     if count > limits.CATEGORIES or (count > 10 and 2 * count > len(keys)):
@@ -147,7 +158,7 @@ def _require_few_categories(sheet: Sheet, name: str) -> None:
         )
 
 
-def _refuse_recordings(sheet: Sheet, name: str, roles: Roles) -> None:
+def _refuse_recordings(sheet: Sheet, name: str, roles: Roles, clocks: list[str]) -> None:
     """Stop at a long table read row by row: a holdout would score well on the neighbours of its training rows."""
     if sheet.is_numeric(name) and not _is_whole(sheet, name):
         return
@@ -155,23 +166,33 @@ def _refuse_recordings(sheet: Sheet, name: str, roles: Roles) -> None:
     count = _distinct(keys)
     if count < 4 or 3 * count > len(keys):
         return
-    if not is_identifier(sheet, name):
-        if not roles.target:
-            return
-        target = sheet.keys(roles.target[0])
-        settles_target = _distinct_pairs(keys, target) == count and count > _distinct(target)
-        in_runs = np.count_nonzero(np.diff(keys)) + 1 == count
-        clocks = [other for other in roles.free(sheet) if is_clock_name(other) and other != name] + roles.time
-        timed = any(
-            _distinct_pairs(keys, sheet.keys(clock)) == len(keys) > _distinct(sheet.keys(clock)) for clock in clocks
-        )
-        if not (timed and (in_runs or settles_target)) and not (settles_target and in_runs and count >= 6):
-            return
+    if not is_identifier(sheet, name) and not _marks_recordings(sheet, keys, roles, [c for c in clocks if c != name]):
+        return
     raise InputError(
         f"Column {name!r} of {sheet.name} looks like an identifier: its {count:,} values each cover about "
         f"{len(keys) // count} rows. If the rows are the steps of recordings, give --sequence {name!r}. If they are "
         f"separate patterns of one subject, give --group {name!r}. Otherwise give --ignore or --keep with it."
     )
+
+
+def _marks_recordings(sheet: Sheet, keys: Array, roles: Roles, clocks: list[str]) -> bool:
+    """Whether two of three signs agree: the values come in runs, each has one target, and time restarts in each."""
+    count, within = _distinct(keys), np.diff(keys) == 0
+    in_runs = len(keys) - within.sum() == count
+    if not in_runs and not clocks:
+        return False
+    target = sheet.keys(roles.target[0]) if roles.target else keys
+    settles_target = count >= 6 and _distinct_pairs(keys, target) == count > _distinct(target)
+    timed = any(_distinct_pairs(keys, times) == len(keys) > _distinct(times) for times in map(sheet.keys, clocks))
+    timed |= in_runs and any(
+        counts_rows(sheet, name, within) and not is_identifier(sheet, name) for name in roles.free(sheet)[:3]
+    )
+    return int(in_runs) + int(settles_target) + int(timed) >= 2
+
+
+def counts_rows(sheet: Sheet, name: str, within: Array) -> bool:
+    """Whether a column goes up by one wherever the mask says that a row is of the same recording as the one before."""
+    return bool(within.sum() > 3 and sheet.is_clean(name) and (np.diff(sheet.numbers(name))[within] == 1).all())
 
 
 def _is_whole(sheet: Sheet, name: str) -> bool:
@@ -181,7 +202,7 @@ def _is_whole(sheet: Sheet, name: str) -> bool:
 
 
 def _distinct(keys: Array) -> int:
-    return np.count_nonzero(np.bincount(keys + 1)[1:])
+    return int(np.count_nonzero(np.bincount(keys + 1)[1:]))
 
 
 def _distinct_pairs(first: Array, second: Array) -> int:

@@ -88,7 +88,7 @@ def _past(data: Dataset, encoding: Encoding, sequel: bool) -> Array:
 def _filled(data: Dataset, past: Array) -> tuple[Array, Array]:
     """The rows with their gaps filled from the left, and a mask of those that had no gap."""
     values = np.concatenate([past, data.values.array()], dtype=np.float64)
-    return carried_forward(values, np.array([0, len(values)])), ~np.isnan(values).any(axis=1)
+    return carried_forward(values, np.array([0, len(values)])), np.isfinite(values.sum(axis=1))
 
 
 def _ends(data: Dataset, values: Array, known: Array, window: int, first: int) -> Array:

@@ -88,7 +88,7 @@ class Sheet:
         names, found = list(self.columns), []
         for word in wanted:
             numbered = word.isdecimal() and len(word) < 9 and 1 <= int(word) <= len(names)
-            if not (name := self.named(word) or (numbered and names[int(word) - 1])):
+            if not (name := self.named(word) or (names[int(word) - 1] if numbered else None)):
                 has = listed(names, 30) if self.headed else f"no header, so give a number from 1 to {len(names)}"
                 raise InputError(f"{option} {word}: {self.name} has no such column. It has {has}.")
             found.append(name)
@@ -114,6 +114,7 @@ class Sheet:
             return column.to_numpy(np.float64, na_value=np.nan), np.zeros(len(column), bool)
         if name not in self._numbers:
             codes, texts = self.coded(name)
+            texts = cells.without_unit(texts)
             marks = cells.decimal_marks(texts)[0]
             mark = marks.pop() if len(marks) == 1 else self.decimal
             values = [np.nan if cells.is_missing(text) else cells.number(text, mark) for text in texts]
@@ -183,10 +184,10 @@ def _decimal(path: Path, layout: Layout, request: Request) -> str:
     """The decimal mark that the first rows show; or else the one that was given; or else, in doubt, a question."""
     if request.settings.decimal and not request.like:
         return request.settings.decimal
-    sample = {cell for row in layout.sample for cell in row}
+    sample = dict.fromkeys(cell for row in layout.sample for cell in row)
     marks, doubtful = cells.decimal_marks(sample)
     if marks:
-        return "point" if "point" in marks else "comma"
+        return "comma" if "comma" in marks and (len(marks) == 1 or layout.separator != ",") else "point"
     if request.settings.decimal:
         return request.settings.decimal
     # With points only, 1.234 is in doubt where decimal commas are usual and other cells have no decimals at all.

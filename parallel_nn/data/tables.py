@@ -16,15 +16,15 @@ from parallel_nn.data.roles import Roles, choose_inputs, given_roles, guess_targ
 from parallel_nn.data.sheets import Sheet, read_sheet, unnamed
 from parallel_nn.data.stacks import Stack
 from parallel_nn.data.times import joint_moments, tells_time
-from parallel_nn.data.ts import from_sequences
+from parallel_nn.data.ucr import is_ucr, read_ucr
 from parallel_nn.errors import InputError
 from parallel_nn.models.patterns import Array
 
 
 def read_table(path: Path, request: Request) -> Dataset:
     sheet = read_sheet(path, request)
-    if _is_ucr(path, sheet, request):
-        return _ucr(sheet, request)
+    if is_ucr(path, sheet, request):
+        return read_ucr(sheet, request)
     return from_sheet(sheet, request)
 
 
@@ -121,17 +121,29 @@ def _may_hold_target(sheet: Sheet, roles: Roles, request: Request) -> bool:
 
 
 def _categories(sheet: Sheet, name: str) -> tuple[Array, tuple[str, ...]]:
-    """Each row's category, and their names. Texts that differ only in letter case are one, spelled as most rows do."""
+    """Each row's category, and their names."""
+    codes, texts = _respelled(sheet, name)
+    present = set(texts) - cells.MISSING
+    kept = [text for text in sheet.coded(name)[1] if text in present]
+    number = {text: place for place, text in enumerate(kept)}
+    return np.array([number.get(text, np.nan) for text in texts])[codes], tuple(kept)
+
+
+def _respelled(sheet: Sheet, name: str) -> tuple[Array, list[str]]:
+    """`Sheet.coded`, with a rare spelling such as "Setosa." taken for the usual one. "A" and "a" stay apart."""
     codes, texts = sheet.coded(name)
-    spelled: dict[str, str] = {}
-    for code in np.argsort(-np.bincount(codes, minlength=len(texts)), kind="stable"):
-        if texts[code] not in cells.MISSING:
-            spelled.setdefault(texts[code].casefold(), texts[code])
-    kept = [text for text in texts if spelled.get(text.casefold()) == text]
-    number = {text.casefold(): place for place, text in enumerate(kept)}
-    return np.array([np.nan if text in cells.MISSING else number[text.casefold()] for text in texts])[codes], tuple(
-        kept
-    )
+    counts, texts = np.bincount(codes), list(texts)
+    usual: dict[object, int] = {}
+    for code in np.argsort(-counts, kind="stable").tolist():
+        other = usual.setdefault(spelling(texts[code]), code)
+        if other == code or texts[other] in cells.MISSING or texts[code] in cells.MISSING or len(texts[code]) == 1:
+            continue
+        if 5 * counts[code] <= counts[other]:
+            sheet.notes.append(f"In column {name!r}, {texts[code]!r} is taken as a spelling of {texts[other]!r}.")
+            texts[code] = texts[other]
+        else:
+            sheet.notes.append(f"In column {name!r}, {texts[code]!r} and {texts[other]!r} are kept apart, as written.")
+    return codes, texts
 
 
 def _ids(sheet: Sheet, roles: Roles) -> list[str] | None:
@@ -175,16 +187,10 @@ def _with_targets(data: Dataset, sheet: Sheet, roles: Roles, request: Request) -
 
 
 def _labels(sheet: Sheet, name: str) -> tuple[Array, Array]:
-    codes, texts = sheet.coded(name)
+    codes, texts = _respelled(sheet, name)
     # Among codes such as EU and AS, NA is North America.
     coded = all(re.fullmatch(r"[A-Z]{2,4}|", text) for text in texts) and any(len(t) == 2 and t != "NA" for t in texts)
     missing = np.array([text in cells.MISSING and not (coded and text == "NA") for text in texts])
-    spellings: dict[object, str] = {}
-    for text in texts:
-        if (other := spellings.setdefault(spelling(text), text)) != text and len(text) > 1:
-            sheet.notes.append(
-                f"The labels {other!r} and {text!r} are taken as different classes, as they are written."
-            )
     if sheet.decimal == "comma" and sheet.is_clean(name) and len(texts) > 20:
         texts = [text.replace(",", ".") for text in texts]  # so that a quantity is seen to be one
     return np.array(texts, object)[codes], missing[codes]
@@ -251,42 +257,3 @@ def _in_time_order(data: Dataset, sheet: Sheet, clocks: list[str]) -> Dataset:
     return replace(
         data, values=Stack.of(data.name, data.values.array()[order]), ids=ids[order].tolist(), times=times[order]
     )
-
-
-def _is_ucr(path: Path, sheet: Sheet, request: Request) -> bool:
-    """Whether each row is a label and then a sequence, as in the UCR archive."""
-    settings, like, names = request.settings, request.like, list(sheet.columns)
-    if like is not None:
-        return (
-            like.kind == "sequences"
-            and like.columns is None
-            and like.shape[1] == 1
-            and len(names) > 2
-            and not sheet.headed
-        )
-    if sheet.headed or len(names) < 8 or request.purpose == "forecast" or settings.sequence or settings.ignore:
-        return False
-    if settings.target and sheet.find(settings.target, "--target") != names[:1]:
-        return False
-    if not all(map(sheet.is_clean, names[1:])) or 2 * len(sheet.coded(names[0])[1]) > max(len(sheet), 4) * 2 - 2:
-        return False
-    values = np.stack([sheet.numbers(name) for name in names[1:]], axis=1)
-    if not np.nan_to_num(values[:, -1] % 1, nan=1).any():
-        return False
-    if re.search(r"_(TRAIN|TEST)\.(tsv|txt)", path.name):
-        return True
-    # Neighbouring steps of a signal are closer than two values picked at random, column by column.
-    return len(names) > 24 and bool(np.nanmean(np.diff(values) ** 2) < 0.5 * np.nanmean(np.nanvar(values, axis=1)))
-
-
-def _ucr(sheet: Sheet, request: Request) -> Dataset:
-    names, like = list(sheet.columns), request.like
-    first = np.array([spelling(text) for text in sheet.coded(names[0])[1]], object)
-    labelled = like is None or len(names) != like.shape[0] or set(first) <= set(map(spelling, like.classes))
-    values = np.stack([sheet.numbers(name) for name in names[labelled:]], axis=1)
-    labels = sheet.texts(names[0]) if labelled else None
-    data = from_sequences(sheet.name, list(values[:, :, None]), labels, request)
-    data.notes.extend(sheet.notes)
-    if like is None:
-        data.notes.append(f"Each row of {sheet.name} is read as a label and a sequence, as in the UCR archive.")
-    return data

@@ -71,7 +71,7 @@ def moments(sheet: Sheet, name: str) -> Array | None:
 
 
 def joint_moments(sheet: Sheet, names: list[str]) -> Array | None:
-    """The time that some columns tell together: one that never repeats; year, month and so on; or a date and a clock."""
+    """The time that columns tell together: one that never repeats; year, month and so on; or a date and a clock."""
     for name in names:
         if len(names) == 1 or len(np.unique(sheet.keys(name))) == len(sheet):
             return moments(sheet, name)

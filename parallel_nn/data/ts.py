@@ -1,4 +1,4 @@
-"""The .ts format of aeon and sktime: tags, then a line for each sequence with its channels and its target between colons."""
+"""The .ts format of aeon and sktime: tags, then a line a sequence, with colons between its channels and target."""
 
 import re
 from pathlib import Path

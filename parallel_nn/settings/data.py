@@ -71,3 +71,10 @@ class DataSettings(ReadingSettings):
             raise InputError(f"--holdout must be a fraction below 1 or a whole number of patterns, not {self.holdout}.")
         if self.holdout is not None and self.train_per_class is not None:
             raise InputError("--holdout and --train-per-class each choose the test patterns. Give one of them.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class PreparingSettings(ReadingSettings):
+    task: Literal["classify", "regress", "forecast", "store"] = option(
+        "classify", "What the targets are for; with store, a table need not have any."
+    )
