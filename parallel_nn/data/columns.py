@@ -1,20 +1,23 @@
 """The rule for text and missing values in a table, fitted on the training rows."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from parallel_nn.data import limits
 from parallel_nn.data.dataset import Dataset, listed
 from parallel_nn.data.encoding import Column
 from parallel_nn.data.labels import matched
+from parallel_nn.data.stacks import LARGE_BYTES
 from parallel_nn.errors import InputError
-from parallel_nn.models.patterns import Array
+from parallel_nn.models.patterns import Array, Patterns
 
 
-def fit_columns(data: Dataset, rows: Array) -> tuple[Column, ...]:
-    """Each column's median or categories in `rows` (rows, columns). A column with no value there is dropped."""
+def fit_columns(data: Dataset, rows: Array | None) -> tuple[Column, ...]:
+    """Each column's median or categories in the training patterns. A column with no value there is dropped."""
     assert data.columns is not None
     columns = []
-    for name, values in zip(data.columns, rows.T, strict=True):
+    for name, values in zip(data.columns, _each_column(data, rows), strict=True):
         values = values[~np.isnan(values)]
         if len(values) and name in data.categories:
             columns.append(Column(name, categories=tuple(data.categories[name][int(n)] for n in np.unique(values))))
@@ -24,6 +27,16 @@ def fit_columns(data: Dataset, rows: Array) -> tuple[Column, ...]:
         raise InputError(f"{data.name} has no input with a value in the training rows. Check --target and --ignore.")
     limits.require_columns(sum(len(column.inputs) for column in columns), f"With its text encoded, {data.name}")
     return tuple(columns)
+
+
+def _each_column(data: Dataset, rows: Array | None) -> Iterator[Array]:
+    """The columns, copied a few at a time: a mapped table may be larger than memory."""
+    values = data.values.array()
+    if rows is not None and data.starts is not None:
+        rows = Patterns(np.arange(len(values)), starts=data.starts, rows=rows).gather().x
+    count = max(1, LARGE_BYTES // (8 * len(values)))
+    for first in range(0, values.shape[1], count):
+        yield from np.ascontiguousarray(values[slice(None) if rows is None else rows, first : first + count].T)
 
 
 def encode_columns(data: Dataset, values: Array, columns: tuple[Column, ...]) -> tuple[Array, list[str]]:

@@ -34,9 +34,7 @@ def fit(data: Dataset, purpose: Task, held: Array | None = None) -> Split:
     """Patterns to train on and, where the mask `held` is given, to test on."""
     data = in_hand(data)
     rows = None if held is None else np.flatnonzero(~held)
-    columns = None
-    if data.columns is not None:
-        columns = fit_columns(data, Patterns(data.values.array(), starts=data.starts, rows=rows).gather().x)
+    columns = None if data.columns is None else fit_columns(data, rows)
     y, classes, every = _fit_targets(data, purpose, rows)
     patterns, notes = _patterns(data, columns, y)
     train = _side(data, patterns, rows, every)

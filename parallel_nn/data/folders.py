@@ -3,19 +3,20 @@
 from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
 from PIL import Image
 
+from parallel_nn import kernels
 from parallel_nn.data import limits
 from parallel_nn.data.cores import usable_cores
 from parallel_nn.data.dataset import Dataset, Request
 from parallel_nn.data.encoding import Ink
 from parallel_nn.data.image_files import decoded, opened, upright_sides
 from parallel_nn.data.listing import Listing, list_folder
-from parallel_nn.data.pictures import at_levels, ink_notes, treated
+from parallel_nn.data.pictures import at_levels, ink_notes, stretched, treated
 from parallel_nn.data.scans import usual_ink
 from parallel_nn.data.stacks import BLOCK_BYTES, UINT8, Stack
 from parallel_nn.errors import InputError
@@ -26,6 +27,8 @@ _SAMPLE = 64
 _KEPT_PIXELS = 1024 * 1024
 """Images of one size keep it, up to this."""
 _DEFAULT_SIDE = 128
+_COMPILED_PIXELS = 2 * 10**8
+"""With more pixels than this to make, the resizing kernel repays the loading of numba."""
 _SCAN_SIDE = 1000
 """A larger scan is reduced towards this before its ink is looked for."""
 
@@ -55,8 +58,9 @@ class _Decoder:
     settings: DataSettings
     sides: tuple[int, ...]
     usual: Ink | None
-    resized: list[str]
-    paged: list[str]
+    compiled: bool
+    resized: list[str] = field(default_factory=list)
+    paged: list[str] = field(default_factory=list)
 
     def __call__(self, names: list[str]) -> Array:
         block = np.empty((len(names), *self.sides, *[3] * self.settings.colour), UINT8)
@@ -66,13 +70,18 @@ class _Decoder:
                     self.resized.append(name)
                 if image.format != "MPO" and getattr(image, "is_animated", False):
                     self.paged.append(name)
-                block[place] = self._scan(image) if self.settings.crop or self.settings.binarize else self._photo(image)
+                if self.settings.crop or self.settings.binarize:
+                    block[place] = self._scan(image)
+                else:
+                    self._photo(image, block[place])
         return block
 
-    def _photo(self, image: Image.Image) -> Array:
+    def _photo(self, image: Image.Image, out: Array) -> None:
         image = decoded(image, self.settings.colour, self.sides)
-        size = self.sides[1], self.sides[0]
-        return np.asarray(image if image.size == size else image.resize(size, Image.Resampling.BILINEAR))
+        if self.compiled and image.size != self.sides[::-1]:
+            kernels.resizing.resize(np.asarray(image), out)
+        else:
+            out[...] = stretched(image, self.sides)
 
     def _scan(self, image: Image.Image) -> Array:
         side = max(_SCAN_SIDE, *self.sides)
@@ -95,7 +104,8 @@ def _images(name: str, listing: Listing, request: Request) -> Dataset:
     if usual is None and (settings.crop or settings.binarize):
         usual = usual_ink(map(_thumbnail, sample[::4] if len(sample) > 32 else sample))
         notes += ink_notes(name, usual, settings)
-    decoder = _Decoder(listing.folder, settings, sides, usual, [], [])
+    compiled = not settings.colour and len(listing.ids) * sides[0] * sides[1] > _COMPILED_PIXELS
+    decoder = _Decoder(listing.folder, settings, sides, usual, compiled)
     shape = (len(listing.ids), *sides, *[3] * settings.colour)
     limits.require_memory(8 * int(np.prod(shape[1:])), "An image of that --size", "Give a smaller one.")
 

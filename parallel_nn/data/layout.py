@@ -42,15 +42,18 @@ class Layout:
         return len(self.sample[0])
 
 
-def find_layout(name: str, text: str, expected: frozenset[str] = frozenset()) -> Layout:
-    """`expected` are column names, in lower case, by which a header is known even above a single row."""
+def find_layout(name: str, text: str, expected: frozenset[str], before: int) -> Layout:
+    """`expected` are column names, in lower case, by which a header is known even above a single row.
+
+    `before` is added to the numbers of lines.
+    """
     lines = text.rstrip("\x1a").split("\n")
     filled = [line for line in islice(lines, 50 * _SAMPLE_ROWS) if line.strip() and not line.startswith("#")]
     require_columns(max((line.count(mark) + 1 for line in filled[:50] for mark in _SEPARATORS[:4]), default=0), name)
     separator = _separator(
         filled[: max(12, min(_SAMPLE_ROWS, 10 * _SAMPLE_CELLS // max(map(len, filled[:50] or "-"))))]
     )
-    records = list(_records(lines, separator))
+    records = list(_records(lines, separator, before + 1))
     if not records:
         raise InputError(f"{name} has no rows. Give a table with data in it.")
     width = _usual(record.width for record in records[:_SAMPLE_ROWS] if not record.text.startswith("#"))
@@ -108,18 +111,19 @@ def _separator(lines: list[str]) -> str:
     return best if fit(best)[0] and not lone else ";"
 
 
-def _records(lines: list[str], separator: str) -> Iterator[Record]:
+def _records(lines: list[str], separator: str, first: int) -> Iterator[Record]:
     """The records that are not empty, each of one line or, where a quoted cell runs on, of several."""
     blank = f' \t\u00a0"{separator}'
     if separator == " ":
         lines = [" ".join(line.split()) for line in lines]
     if not any('"' in line for line in lines):
-        yield from (Record(n, line, line.count(separator) + 1) for n, line in enumerate(lines, 1) if line.strip(blank))
+        numbered = enumerate(lines, first)
+        yield from (Record(n, line, line.count(separator) + 1) for n, line in numbered if line.strip(blank))
         return
     reader, done = _reader([line + "\n" for line in lines], separator), 0
     for row in reader:
         if (text := "\n".join(lines[done : reader.line_num])).strip(blank):
-            yield Record(done + 1, text, len(row))
+            yield Record(first + done, text, len(row))
         done = reader.line_num
 
 

@@ -15,8 +15,6 @@ CATEGORIES = 1_000
 """Different values in a text column."""
 DEFLATE_RATIO = 1_100
 """Deflate cannot pack more than 1,032 bytes into one, so a file that declares more is damaged."""
-TEXT_BYTES = 2**30
-"""In a table or a .ts file, unpacked."""
 TEXT_RATIO = 200
 """Unpacked to packed size, for a text file of more than 32 MiB."""
 
@@ -31,6 +29,11 @@ def require_pixels(height: int, width: int, what: str) -> None:
 def require_columns(count: int, what: str) -> None:
     if count > COLUMNS:
         raise InputError(f"{what} has {count:,} columns, above the limit of {COLUMNS:,}. Save it as .npy or .h5.")
+
+
+def require_categories(count: int, column: str) -> None:
+    if count > CATEGORIES:
+        raise InputError(f"Column {column!r} has {count:,} texts, above the limit of {CATEGORIES:,}. Leave it out.")
 
 
 def require_memory(size: int, what: str, way_out: str) -> None:

@@ -1,6 +1,7 @@
 """The steps that each image goes through alone: grey, ink and ground, crop, size."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -11,6 +12,9 @@ from parallel_nn.data.limits import require_memory, require_pixels
 from parallel_nn.data.stacks import BLOCK_BYTES, FLOAT32, UINT8, Stack
 from parallel_nn.models.patterns import Array
 from parallel_nn.settings.data import DataSettings
+
+_BILINEAR = 2
+"""Pillow's number for it; Pillow is imported only where an image is resized."""
 
 
 def treat_array(data: Dataset, request: Request) -> Dataset:
@@ -70,7 +74,14 @@ def resized(image: Array, sides: tuple[int, ...]) -> Array:
     image = image if image.dtype == UINT8 else image.astype(np.float32)
     if image.shape[:2] == sides:
         return image
-    return np.asarray(Image.fromarray(image).resize((sides[1], sides[0]), Image.Resampling.BILINEAR))
+    return stretched(Image.fromarray(image), sides)
+
+
+def stretched(image: Any, sides: tuple[int, ...]) -> Array:
+    """A Pillow image resized first across and then down: Pillow's own order, and so its rounding, varies."""
+    for size in ((sides[1], image.height), (sides[1], sides[0])):
+        image = image if image.size == size else image.resize(size, _BILINEAR)
+    return np.asarray(image)
 
 
 def grey(images: Array) -> Array:

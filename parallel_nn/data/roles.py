@@ -105,7 +105,7 @@ def choose_inputs(sheet: Sheet, roles: Roles, by_rows: bool) -> list[str]:
     clocks = roles.time + [name for name in roles.free(sheet) if is_clock_name(name)]
     for name in roles.free(sheet):
         if name in roles.keep:
-            _require_few_categories(sheet, name)
+            limits.require_categories(0 if sheet.is_clean(name) else _distinct(sheet.keys(name)), name)
             inputs.append(name)
             continue
         if by_rows and not roles.group:
@@ -149,13 +149,6 @@ def _reason_to_leave_out(sheet: Sheet, name: str) -> str | None:
     if count > limits.CATEGORIES or (count > 10 and 2 * count > len(keys)):
         return f"it has {count:,} different texts, like names or remarks"
     return None
-
-
-def _require_few_categories(sheet: Sheet, name: str) -> None:
-    if not sheet.is_clean(name) and (count := _distinct(sheet.keys(name))) > limits.CATEGORIES:
-        raise InputError(
-            f"Column {name!r} has {count:,} different texts, above the limit of {limits.CATEGORIES:,}. Leave it out."
-        )
 
 
 def _refuse_recordings(sheet: Sheet, name: str, roles: Roles, clocks: list[str]) -> None:

@@ -30,6 +30,8 @@ class Sheet:
     written: Callable[[int], Any] | None = None
     """Reads the column at a position again, as text."""
     notes: list[str] = field(default_factory=list)
+    top: int = 0
+    """Lines of the file above the first row."""
     _coded: dict[str, tuple[Array, list[str]]] = field(default_factory=dict)
     _numbers: dict[str, tuple[Array, Array]] = field(default_factory=dict)
 
@@ -135,14 +137,14 @@ def distinct_names(source: str, header: Sequence[str]) -> list[str]:
 
 
 def read_sheet(path: Path, request: Request) -> Sheet:
-    """The table in a text file. Columns with neither a name nor a value are left out."""
+    return parse_sheet(path, read_text(path), request)
+
+
+def parse_sheet(path: Path, text: str, request: Request, before: int = 0) -> Sheet:
+    """The table in some text, `before` lines into a file. Columns with neither a name nor a value are left out."""
     header = request.like.header if request.like and request.like.header else ()
     with reading(path, "a table"):
-        text = read_text(path, growth=12)
-        if "\0" in text:
-            raise InputError(f"{path} is not UTF-8 text: it has zero bytes in it. Save it as CSV, in UTF-8.")
-        layout = find_layout(str(path), text, frozenset(name.casefold() for name in header))
-        del text
+        layout = find_layout(str(path), text, frozenset(name.casefold() for name in header), before)
         decimal = _decimal(path, layout, request)
         body = "\n".join(row.text for row in layout.rows).encode()
 
@@ -177,6 +179,7 @@ def read_sheet(path: Path, request: Request) -> Sheet:
         decimal,
         lambda position: parsed([used[position]], dtype=str, na_filter=False)[used[position]],
         layout.notes,
+        lines[0] - 1,
     )
 
 

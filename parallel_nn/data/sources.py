@@ -20,7 +20,7 @@ TABLE_SUFFIXES = frozenset({".csv", ".tsv", ".tab", ".txt", ".dat", ".data", ".p
 
 _READERS = {
     **dict.fromkeys(IMAGE_SUFFIXES, "folders.read_image_file"),
-    **dict.fromkeys(TABLE_SUFFIXES, "tables.read_table"),
+    **dict.fromkeys(TABLE_SUFFIXES, "table_files.read_table"),
     **dict.fromkeys((".h5", ".hdf5", ".hdf", ".he5"), "hdf5.read_hdf5"),
     ".npy": "numpy_files.read_npy",
     ".npz": "numpy_files.read_npz",

@@ -2,7 +2,6 @@
 
 import re
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 
@@ -13,19 +12,11 @@ from parallel_nn.data.labels import spelling
 from parallel_nn.data.limits import require_memory
 from parallel_nn.data.recordings import gather_recordings, guess_clock
 from parallel_nn.data.roles import Roles, choose_inputs, given_roles, guess_target, is_identifier
-from parallel_nn.data.sheets import Sheet, read_sheet, unnamed
+from parallel_nn.data.sheets import Sheet, unnamed
 from parallel_nn.data.stacks import Stack
 from parallel_nn.data.times import joint_moments, tells_time
-from parallel_nn.data.ucr import is_ucr, read_ucr
 from parallel_nn.errors import InputError
 from parallel_nn.models.patterns import Array
-
-
-def read_table(path: Path, request: Request) -> Dataset:
-    sheet = read_sheet(path, request)
-    if is_ucr(path, sheet, request):
-        return read_ucr(sheet, request)
-    return from_sheet(sheet, request)
 
 
 def from_sheet(sheet: Sheet, request: Request, files: Array | None = None) -> Dataset:
@@ -36,8 +27,7 @@ def from_sheet(sheet: Sheet, request: Request, files: Array | None = None) -> Da
     roles = given_roles(sheet, request)
     if request.purpose == "forecast":
         return _series(sheet, roles, request)
-    stepped = files is not None or bool(roles.sequence or request.settings.window)
-    stepped |= like is not None and like.kind == "sequences" and (like.columns is not None or like.shape[1] > 1)
+    stepped = files is not None or is_stepped(request)
     if stepped and not roles.time:
         roles.time = guess_clock(sheet, roles, files, request)
     if files is None and not roles.target and _may_hold_target(sheet, roles, request):
@@ -52,6 +42,13 @@ def from_sheet(sheet: Sheet, request: Request, files: Array | None = None) -> Da
     if stepped:
         return gather_recordings(data, sheet, roles, rows, files, request)
     return data if len(rows) == len(sheet) else _only(data, rows)
+
+
+def is_stepped(request: Request) -> bool:
+    """Whether a table's rows are to be the steps of recordings."""
+    like = request.like
+    recordings = like is not None and like.kind == "sequences" and (like.columns is not None or like.shape[1] > 1)
+    return recordings or bool(request.settings.sequence or request.settings.window)
 
 
 def by_rows(sheet: Sheet, roles: Roles, request: Request, kind: Kind) -> Dataset:

@@ -21,7 +21,7 @@ def read_ts(path: Path, request: Request) -> Dataset:
     tags: dict[str, list[str]] = {}
     sequences: list[Array] = []
     labels = []
-    for number, line in enumerate(read_text(path, growth=12).split("\n"), 1):
+    for number, line in enumerate(read_text(path).split("\n"), 1):
         line = line.strip()
         if not line or line.startswith(("#", "%")):
             continue

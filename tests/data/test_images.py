@@ -120,12 +120,13 @@ def test_an_image_file_takes_the_levels_of_the_training_arrays(tmp_path):
     )
 
 
-def test_the_number_of_cores_changes_nothing(tmp_path, monkeypatch):
+def test_neither_the_number_of_cores_nor_the_compiled_resizing_changes_anything(tmp_path, monkeypatch):
     for number in range(40):
         noise = np.random.default_rng(number).integers(0, 256, (40 + number, 70, 3), np.uint8)
         saved(tmp_path / "ab"[number % 2] / f"{number}.jpg", Image.fromarray(noise))
     splits = []
-    for cores in (1, 5):
+    for cores, least in ((1, 10**9), (5, 0)):
+        monkeypatch.setattr(folders, "_COMPILED_PIXELS", least)
         monkeypatch.setattr(folders, "usable_cores", lambda cores=cores: cores)
         splits.append(load(tmp_path, size=16))
     assert_same(splits[0].train, splits[1].train)

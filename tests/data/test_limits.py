@@ -58,7 +58,7 @@ def oversized(folder):
         (written(folder / "names.csv", names), {"keep": "name"}, "limit of 1,000"),
         (folder / "classes.npz", {}, "limit of 10,000"),
         (folder / "series.npy", {"purpose": "forecast", "window": 50_000}, "GB of memory"),
-        (written(folder / "bomb.csv.gz", gzip.compress(b"0,0\n" * 2**20) * 50), {}, "the limit for such a file"),
+        (written(folder / "bomb.csv.gz", gzip.compress(b"0,0\n" * 2**20) * 50), {}, "200 times its size"),
         (written(folder / "lie-idx3-ubyte", lie), store, "more than the file can hold"),
         (written(folder / "lie-idx3-ubyte.gz", gzip.compress(lie)), store, "more than the file can hold"),
         (written(folder / "lie.npy", npy_header((10**7, 1000))), store, "more than the file can hold"),

@@ -4,6 +4,7 @@ import json
 import numpy as np
 import pytest
 
+from parallel_nn.data import table_files
 from parallel_nn.data.encoding import Encoding
 from parallel_nn.data.loading import load_folds, load_like
 from parallel_nn.errors import InputError
@@ -197,3 +198,20 @@ def test_a_table_gives_the_same_patterns_as_its_arrays(tmp_path):
     assert_same(table.train, arrays.train)
     assert_same(load_like(str(tmp_path / "t.csv"), arrays.encoding, "required").patterns, arrays.train)
     assert_same(load_like(str(tmp_path / "t.npz"), table.encoding, "required").patterns, arrays.train)
+
+
+@pytest.mark.parametrize("top", ["Trees\n\nid;v;soil;class\n", ""])
+def test_a_large_table_read_in_pieces_equals_one_read_whole(tmp_path, monkeypatch, top):
+    soils = ['"wet\nclay"', "sand", "", "chalk"]
+    rows = [[f"T{n}", f"{n % 9},5" if n % 31 else "", soils[n % (2 + n // 100)], "ab"[n % 2]] for n in range(300)]
+    path = written(tmp_path / "t.csv", top + as_csv(rows, ";"))
+    whole = load(path, target=4, holdout=0.2)
+    monkeypatch.setattr(table_files, "PIECE_BYTES", 700)
+    pieces = load(path, target=4, holdout=0.2)
+    assert_same(pieces.train, whole.train)
+    assert pieces.encoding == whole.encoding and list(pieces.test.ids) == list(whole.test.ids)
+    np.testing.assert_array_equal(load_like(str(path), whole.encoding, "ignored").patterns.x, whole.train.x)
+    text = path.read_text().replace("T290;2,5", "T290;many")
+    line = text.partition("many")[0].count("\n") + 1
+    with pytest.raises(InputError, match=f"line {line}: .*'many'"):
+        load(written(path, text), target=4)
