@@ -51,6 +51,6 @@ def answer(arguments: argparse.Namespace, console: Console, targets: "Need") -> 
         if not hasattr(model, "attend"):
             raise InputError(f"Attention and --reject are for synergetic models, and this one is {run.model}.")
         model.attend(attention, run.encoding.classes)
-    data = load_like(arguments.data, run.encoding, targets, any_length=getattr(model, "any_length", False))
+    data = load_like(arguments.data, run.encoding, targets, any_length=model.any_length)
     console.note(*data.notes)
     return run, data, prediction.predict(model, data.patterns, where, console.listen)

@@ -13,7 +13,10 @@ class Deal:
 
     def __init__(self, model: Model) -> None:
         order = np.random.default_rng([model.settings.seed, _DEAL]).permutation(model.problem.patterns)
-        self._groups, self._lanes = np.split(order, [len(order) - model.validation]), model.lanes
+        training = len(order) - model.validation
+        if model.validates_last:
+            order = order[np.argsort(order >= training, kind="stable")]
+        self._groups, self._lanes = np.split(order, [training]), model.lanes
 
     def numbers(self, lanes: range) -> Array:
         """The patterns of some lanes: lane after lane those that train, then those that validate."""

@@ -136,6 +136,10 @@ class Model(ABC):
     """Patterns a step. None gives every step all patterns, in the same order."""
     validation: int = 0
     """Patterns held out of training, which come in steps of their own at the end of each epoch."""
+    validates_last: bool = False
+    """Whether those are the last patterns, as in a series, and not a random draw."""
+    any_length: bool = False
+    """Whether `predict` takes patterns with another number of steps."""
     epochs: int = 1
     """Passes over the patterns, at most."""
     exact: bool = False

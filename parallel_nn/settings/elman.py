@@ -1,5 +1,6 @@
 """The Elman network's settings. Those left as None are filled in by `models/elman/defaults.py`."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Literal
 
@@ -56,7 +57,18 @@ class ElmanSettings(ModelSettings):
             raise InputError(f"--hidden must give 1 to 256 layers, not {len(self.hidden)}.")
         if self.class_weights and self.task != "classify":
             raise InputError(f"--class-weights needs classes, and --task {self.task} has none. Leave it out.")
+        if self.class_weights:
+            object.__setattr__(self, "class_weights", _class_weights(self.class_weights))
 
     @property
     def purpose(self) -> Task:
         return self.task
+
+
+def _class_weights(words: tuple[str, ...]) -> tuple[str, ...]:
+    if [word.lower() for word in words] == ["balanced"]:
+        return ("balanced",)
+    with suppress(ValueError):
+        if all(0 <= float(word) < 1e30 for word in words) and any(map(float, words)):
+            return tuple(str(float(word)) for word in words)
+    raise InputError(f"--class-weights must be `balanced`, or numbers from 0 and not all 0; not {','.join(words)!r}.")

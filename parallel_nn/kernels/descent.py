@@ -1,0 +1,54 @@
+"""Steps of gradient descent. Weights, gradients and moments are each one row of whole vectors."""
+
+from typing import Any
+
+from numba import types
+
+from parallel_nn.kernels.compiler import kernel
+from parallel_nn.kernels.functions import flushed
+from parallel_nn.kernels.memory import WIDTH
+from parallel_nn.kernels.products import MATRIX, OUT
+from parallel_nn.kernels.vector import add, divide, element, fill, fma, load, multiply, root, store
+
+LEAST_MOMENT = 1e-30
+
+
+@kernel(MATRIX)
+def squares(values: Any) -> float:
+    """The sum of squares, in an order that only the matrix's shape decides."""
+    whole, totals, total = values.shape[1] // WIDTH * WIDTH, fill(0.0), 0.0
+    for row in range(len(values)):
+        line = fill(0.0)
+        for at in range(0, whole, WIDTH):
+            some = load(values, row, at)
+            line = fma(some, some, line)
+        totals, rest = add(totals, line), 0.0
+        for at in range(whole, values.shape[1]):
+            rest += values[row, at] * values[row, at]
+        total += rest
+    for lane in range(WIDTH):
+        total += element(totals, lane)
+    return total
+
+
+@kernel(OUT, MATRIX, OUT, OUT, types.UniTuple(types.float64, 6))
+def adam(weights: Any, gradient: Any, first: Any, second: Any, constants: Any) -> None:
+    """With g = scale x gradient: m = b1 m + (1 - b1) g; v = b2 v + (1 - b2) g^2; w = shrink w - rate m / (v^1/2 + eps)."""
+    scale, rate, shrink, beta_1, beta_2, epsilon = constants
+    for at in range(0, weights.shape[1], WIDTH):
+        g = flushed(multiply(load(gradient, 0, at), scale), 1e-16)
+        m = flushed(fma(load(first, 0, at), beta_1, multiply(g, 1 - beta_1)), LEAST_MOMENT)
+        v = flushed(fma(load(second, 0, at), beta_2, multiply(multiply(g, g), 1 - beta_2)), 1e-37)
+        store(first, 0, at, m)
+        store(second, 0, at, v)
+        store(weights, 0, at, fma(divide(m, add(root(v), epsilon)), -rate, multiply(load(weights, 0, at), shrink)))
+
+
+@kernel(OUT, MATRIX, OUT, types.UniTuple(types.float64, 4))
+def momentum(weights: Any, gradient: Any, velocity: Any, constants: Any) -> None:
+    """v = keep v + scale x gradient; w = shrink w - rate v."""
+    scale, rate, shrink, keep = constants
+    for at in range(0, weights.shape[1], WIDTH):
+        v = flushed(fma(load(velocity, 0, at), keep, multiply(load(gradient, 0, at), scale)), LEAST_MOMENT)
+        store(velocity, 0, at, v)
+        store(weights, 0, at, fma(v, -rate, multiply(load(weights, 0, at), shrink)))

@@ -1,0 +1,47 @@
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from parallel_nn import kernels
+from parallel_nn.kernels.memory import aligned, matrix
+
+
+@settings(max_examples=60, deadline=None, derandomize=True)
+@given(st.integers(1, 30), st.integers(0, 300), st.integers(1, 150), st.booleans())
+def test_the_product_is_exact_on_whole_numbers_and_stays_inside_its_output(rows, terms, columns, keep):
+    rng = np.random.default_rng(0)
+    room, right = matrix(rows + 2, columns + 32), matrix(terms, columns)
+    room[...], right[...] = 3, rng.integers(-9, 9, right.shape)
+    left = rng.integers(-9, 9, (terms, rows)).astype(np.float32).T
+    expected = room.copy()
+    expected[1:-1, 16:-16] = left.astype(int) @ right.astype(int) + 3 * keep
+    kernels.products.product(room[1:-1, 16:-16], left, right, keep)
+    assert np.array_equal(room, expected)
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (5, 40), (16, 16), (37, 50)])
+def test_transposition(shape):
+    source, out = np.random.default_rng(0).normal(size=shape).astype(np.float32), matrix(*shape[::-1])
+    kernels.products.transpose(out, source)
+    assert np.array_equal(out[:, : shape[0]], source.T)
+    assert not out[:, shape[0] :].any()
+
+
+def test_tanh_is_good_to_a_few_units_in_the_last_place():
+    x = np.concatenate([np.geomspace(1e-30, 50, 8000), np.linspace(-9, 9, 8000)]).astype(np.float32)
+    sums, states = aligned((1, len(x))), aligned((2, len(x)))
+    sums[0] = x
+    kernels.recurrence.forward(states, sums, sums[:0], np.array([0, 1]), 0, 1, 0, 0, True)
+    exact = np.tanh(x.astype(float))
+    assert (np.abs(states[1] - exact) / np.spacing(np.abs(exact).astype(np.float32))).max() <= 6
+
+
+def test_softmax_matches_float64_and_survives_huge_scores():
+    scores = np.random.default_rng(0).normal(size=(50, 21)).astype(np.float32) * np.geomspace(1, 1e30, 50)[:, None]
+    values, best = matrix(50, 21), np.empty(50, np.int64)
+    values[:, :21] = scores
+    exact = np.exp(values[:, :21].astype(float) - values[:, :21].max(axis=1, keepdims=True))
+    kernels.losses.softmax(values, 21, best)
+    np.testing.assert_allclose(values[:, :21], exact / exact.sum(axis=1, keepdims=True), rtol=5e-6, atol=1e-20)
+    assert np.array_equal(best, scores.argmax(axis=1))

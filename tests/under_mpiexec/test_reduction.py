@@ -1,0 +1,61 @@
+"""The reduction on a model that only sums its patterns."""
+
+import numpy as np
+import pytest
+
+from parallel_nn.cluster import link, running
+from parallel_nn.cluster.directing import Director
+from parallel_nn.models.model import Model, Problem
+from parallel_nn.models.patterns import Patterns
+from parallel_nn.settings.model import ModelSettings
+from parallel_nn.settings.running import RunSettings
+from parallel_nn.storage.runs import Course
+
+pytestmark = pytest.mark.mpi(min_size=7)
+
+
+class Summer(Model):
+    initial = state = lambda self, *_: {}
+    start = cost = load = predict = lambda self, *_: None
+
+    def layout(self, step):
+        return (self.problem.shape[0] + 1,), np.float64
+
+    def partial(self, batch, out):
+        out[:-1], out[-1] = batch.patterns.flat().sum(axis=0), len(batch.picks)
+
+    def update(self, total, step):
+        self.total = total.copy()
+
+
+def summed(where, values, lanes, route="tree"):
+    patterns = Patterns(np.array(values, float).reshape(len(values), -1))
+
+    def task(team):
+        model = Summer(ModelSettings(lanes=lanes), Problem.of(patterns, 0))
+        Director(
+            team, model, patterns, RunSettings(reduce=route), Course(), lambda collect, _: collect(None), False
+        ).train({})
+        return model.total
+
+    return running.run(task, where)
+
+
+def test_the_mean_is_over_patterns_and_not_over_ranks(on_each_count):
+    for total, count in on_each_count(lambda where: summed(where, [1, 1, 1, 5], lanes=3)).values():
+        assert total / count == 2
+
+
+@pytest.mark.parametrize("route", ["tree", "star"])
+@pytest.mark.parametrize("lanes", [4, 5, 11, 32])
+def test_sums_that_cancel_are_the_same_on_any_number_of_ranks(on_each_count, route, lanes):
+    values = np.random.default_rng(0).choice([1e16, 1, -1e16, 1], (lanes, 200))
+    totals = list(on_each_count(lambda where: summed(where, values, lanes, route)).values())
+    assert all(np.array_equal(total, totals[0]) for total in totals)
+
+
+def test_long_messages_go_in_chunks(on_each_count, monkeypatch):
+    monkeypatch.setattr(link, "CHUNK_BYTES", 20_000)
+    values = np.arange(8 * 9001).reshape(8, -1)
+    for total in on_each_count(lambda where: summed(where, values, lanes=8)).values():
+        assert np.array_equal(total[:-1], values.sum(axis=0))
