@@ -12,6 +12,7 @@ from pathlib import Path
 
 import pytest
 
+from parallel_nn.cli import app
 from tests.processes import ROOT, run
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -63,3 +64,12 @@ def test_a_pages_examples_run_in_order(page, tmp_path):
 def test_no_example_escapes_by_its_fence(page):
     languages = {found[2] for found in FENCE.finditer(page.read_text(encoding="utf-8"))}
     assert not languages & {"", "py", "pycon", "python3", "bash", "shell"}
+
+
+@with_blocks("sh")
+def test_commands_that_need_outside_data_use_options_that_exist(page):
+    for _, body, _ in blocks(page, "sh"):
+        for line in commands(body, ""):
+            if found := re.search(r"(?:^|\s)(?:parallel-nn|-m parallel_nn) ([a-z][^#|>&;]*)", line):
+                words = [re.sub(r"^\$.*", "1", word) for word in shlex.split(found[1])]
+                assert app._parser(words[0]).parse_args(words).command == words[0]

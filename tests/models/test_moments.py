@@ -41,16 +41,15 @@ def test_uneven_class_sorted_shards_merge_to_the_moments_of_all(kind, cuts, offs
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize("dtype", [np.uint8, np.int8])
 @pytest.mark.parametrize(("patterns", "width"), [(1, 1), (1031, 97), (70_001, 3)])
-def test_byte_sums_are_exact_at_the_extremes_with_and_without_the_kernel(monkeypatch, kind, dtype, patterns, width):
+def test_byte_sums_are_exact_at_the_extremes_with_and_without_the_kernel(kind, dtype, patterns, width):
     random, limits = np.random.default_rng(0), np.iinfo(dtype)
     x = random.integers(limits.min, limits.max, (patterns, width), dtype, endpoint=True)
     x[:, 0], x[1:, -1] = limits.max, limits.min
     labels, picks = np.sort(random.integers(3, size=patterns)), random.permutation(patterns)
     found = []
-    for threshold in (0, np.inf):
-        monkeypatch.setattr(byte_sums, "KERNEL_PRODUCTS", threshold)
+    for large in (False, kind != "diagonal"):
         found.append(empty(kind, 3, width))
-        byte_sums.add_sums(found[-1], x, picks, labels)
+        byte_sums.add_sums(found[-1], x, picks, labels, large)
         byte_sums.to_moments(found[-1], np.full(width, -byte_sums.middle(x.dtype)))
         assert_moments_of(found[-1], x[picks], labels, 1e-9)
     assert found[0].scatter.tobytes() == found[1].scatter.tobytes()

@@ -3,8 +3,8 @@
 Weights: "origin" and "units" (features,), "means" (classes, features), "priors" and "intercepts" (classes,); and
   shared: "coefficients" (features, classes);
   diagonal: "variances" (classes, features);
-  per-class: "whitening" (classes, features, features), or in the Gram form (classes, features, patterns of the largest
-  class) with "loads" (classes,). The means are measured from the origin.
+  per-class: "whitening" (classes, features, features), or in the Gram form (classes, patterns of the largest class,
+  features) with "loads" (classes,). The means are measured from the origin.
 """
 
 from parallel_nn.models.bayes.gaussians import Gaussians

@@ -76,8 +76,8 @@ class Gaussians(OnePass):
 
     def _per_class(self, scatter: Scatter) -> Arrays:
         weights, loads = self._mixture(scatter.counts, scatter.traces())
-        columns = int(scatter.counts.max()) if self.gram else self.width
-        whitening, intercepts = np.zeros((len(loads), self.width, columns)), np.zeros(len(loads))
+        rows = int(scatter.counts.max()) if self.gram else self.width
+        whitening, intercepts = np.zeros((len(loads), rows, self.width)), np.zeros(len(loads))
         for k in np.flatnonzero(scatter.counts).tolist():
             found = scatter.whitening(k, weights[k], loads[k])
             if found is None:
@@ -86,7 +86,7 @@ class Gaussians(OnePass):
                     "singular covariance: it has too few patterns, or features that are constant or follow from "
                     "others. Raise --shrinkage, or leave it out."
                 )
-            whitening[k, :, : found[0].shape[1]], intercepts[k] = found[0], -0.5 * found[1]
+            whitening[k, : len(found[0])], intercepts[k] = found[0], -0.5 * found[1]
         return {"whitening": whitening, "intercepts": intercepts, **({"loads": loads} if self.gram else {})}
 
     def scores(self, centred: Array) -> Array:
@@ -104,9 +104,9 @@ class Gaussians(OnePass):
         whitening = self.weights["whitening"][k]
         if self.gram:
             gaps /= self.weights["units"]
-            return (_squares(gaps) - _squares(gaps @ whitening)) / self.weights["loads"][k]
-        panels = spans(self.width, 1, PANEL)  # the whitening is an upper triangle, whose zeros are skipped
-        return sum((_squares(gaps[:, : cut.stop] @ whitening[: cut.stop, cut]) for cut in panels), np.zeros(()))
+            return (_squares(gaps) - _squares(gaps @ whitening.T)) / self.weights["loads"][k]
+        panels = spans(self.width, 1, PANEL)  # the whitening is a lower triangle, whose zeros are skipped
+        return sum((_squares(gaps[:, : cut.stop] @ whitening[cut, : cut.stop].T) for cut in panels), np.zeros(()))
 
     def predict(self, patterns: Patterns, first: int = 0) -> Arrays:
         found = super().predict(patterns, first)

@@ -14,18 +14,15 @@ from parallel_nn.models.patterns import Array
 
 EXACT_ROWS = 1024
 """128² times this is 2^24, up to which float32 holds every whole number."""
-KERNEL_PRODUCTS = 2**33
-"""Patterns x features² from which the integer kernel is worth loading."""
 
 
 def middle(dtype: np.dtype | str) -> int:
     return 128 if dtype == "uint8" else 0
 
 
-def add_sums(sums: Moments, x: Array, picks: Array, labels: Array) -> None:
-    """Add the rows `picks` of x (patterns, features). `labels` are theirs, and are sorted."""
+def add_sums(sums: Moments, x: Array, picks: Array, labels: Array, large: bool) -> None:
+    """Add the rows `picks` of x, whose `labels` are sorted. A `large` problem repays loading the integer kernel."""
     sums.counts[...] += np.bincount(labels, minlength=len(sums.counts))
-    large = sums.kind != "diagonal" and len(picks) * x.shape[1] ** 2 >= KERNEL_PRODUCTS
     add = _add_by_kernel if large and kernels.byte_products.SUPPORTED else _add_by_blas
     groups = [(0, slice(None))] if sums.kind == "shared" else class_runs(labels)
     for group, run in groups:
@@ -33,7 +30,7 @@ def add_sums(sums: Moments, x: Array, picks: Array, labels: Array) -> None:
 
 
 def _add_by_blas(sums: Array, products: Array, x: Array, picks: Array, labels: Array) -> None:
-    rows = EXACT_ROWS if products.ndim == 2 else EXACT_ROWS // 8
+    rows = EXACT_ROWS if products.ndim == 2 else EXACT_ROWS // 4
     for start in range(0, len(picks), rows):
         signed = x.take(picks[start : start + rows], axis=0)
         signed ^= middle(x.dtype)

@@ -14,6 +14,8 @@ from parallel_nn.models.patterns import Array, Arrays, Patterns
 
 NEVER = -1e300
 """The score of a class that no pattern has shown yet."""
+READING_FLOPS = 100
+"""What gathering, converting and centring one value costs, in operations of a large product."""
 
 
 def lanes_of(patterns: int, least_share: int) -> int:
@@ -32,6 +34,7 @@ def require_memory(values: float, what: str, way_out: str) -> None:
 class Discriminant(Model):
     """Scores are g(expand(x) - origin). Unless a subclass says otherwise, g(z) = z coefficients + intercepts."""
 
+    block = 2048
     least_block = 64
     """Patterns scored together, at least."""
 

@@ -8,7 +8,7 @@ from numpy.typing import DTypeLike
 
 from parallel_nn.errors import InputError
 from parallel_nn.models.classical import byte_sums
-from parallel_nn.models.classical.discriminant import Discriminant, lanes_of, require_memory
+from parallel_nn.models.classical.discriminant import READING_FLOPS, Discriminant, lanes_of, require_memory
 from parallel_nn.models.classical.features import measured, spans
 from parallel_nn.models.classical.moments import Kind, Moments
 from parallel_nn.models.classical.scatter import FeatureScatter, PatternScatter, Scatter
@@ -16,13 +16,15 @@ from parallel_nn.models.model import ONE_PASS_LANES, Batch, Cost
 from parallel_nn.models.patterns import Array, Arrays, Patterns
 
 BLOCK_VALUES = 2**22
+KERNEL_PRODUCTS = 2**33
+"""Patterns x features² from which the integer kernel is worth loading."""
 NARROW = 256
 """Up to this many features the scatter is small, however few the patterns."""
 
 
 class OnePass(Discriminant):
     """In the scatter form a lane is a share of the patterns. In the Gram form it is a share of the features, over
-    which the Gram matrix is a sum, and every rank holds the patterns as "progress/rows".
+    which the Gram matrix is a sum, and every rank holds the patterns as "progress/rows" until the solve.
     """
 
     def plan(self, kind: Kind, expanded: bool = False) -> None:
@@ -34,6 +36,8 @@ class OnePass(Discriminant):
         form = "scatter" if kind == "diagonal" else self.settings.form or ("gram" if wide else "scatter")
         self.gram = form == "gram"
         self.exact = self.problem.dtype in ("uint8", "int8") and not (self.gram or expanded)
+        if self.exact and kind != "diagonal" and patterns * self.width**2 >= KERNEL_PRODUCTS:
+            self.kernel_modules = ("byte_products",)
         lanes = lanes_of(self.width, 2048) if self.gram else lanes_of(patterns, 2048 * groups)
         self.lanes = self.settings.lanes or (ONE_PASS_LANES if self.exact else lanes)
         self.settings = replace(self.settings, form=form, lanes=self.lanes)
@@ -51,10 +55,11 @@ class OnePass(Discriminant):
         held = (3 + (0 if self.exact else self.lanes.bit_length())) * self.size
         expanded = 2 * len(patterns) * self.width if self.gram and self.width != self.inputs else 0
         what = f"The {self.name} model on {len(patterns):,} patterns of {self.width:,} features"
-        require_memory(held + expanded, what, "Use fewer features: a smaller --size, or --phi random for polynomial.")
+        require_memory(held + expanded, what, "Use fewer features, as with a smaller --size or --degree.")
         self.weights = self.frame(patterns)
-        self.progress = {"rows": self.expand(patterns.flat()), "labels": patterns.targets} if self.gram else {}
-        return self.state()
+        if not self.gram:
+            return self.state()
+        return {**self.state(), "progress/rows": self.expand(patterns.flat()), "progress/labels": patterns.targets}
 
     def layout(self, step: int) -> tuple[tuple[int, ...], DTypeLike]:
         return (self.size,), np.float64
@@ -68,7 +73,7 @@ class OnePass(Discriminant):
         order = np.lexsort((batch.picks, labels)) if self.exact else np.argsort(labels, kind="stable")
         picks, labels = batch.picks[order].astype(np.int64), labels[order]
         if self.exact:
-            byte_sums.add_sums(self._moments(out), x, picks, labels)
+            byte_sums.add_sums(self._moments(out), x, picks, labels, large=bool(self.kernel_modules))
         else:
             self._add_patterns(self._moments(out), x, picks, labels)
 
@@ -83,19 +88,23 @@ class OnePass(Discriminant):
             raise InputError("The features' squares overflow float64. Divide the features by a large number.")
         frame = self.weights["origin"], self.weights["units"]
         if self.gram:
-            gram, held = total.reshape(self.problem.patterns, -1), self.progress
+            gram, held, self.progress = total.reshape(self.problem.patterns, -1), self.progress, {}
             scatter: Scatter = PatternScatter(gram, held["rows"], held["labels"], self.problem.classes, frame)
         else:
-            scatter = FeatureScatter(self._with_earlier(total.copy()), frame[1])
+            scatter = FeatureScatter(self._with_earlier(total), frame[1])  # no later step reuses the buffer
         self.weights = {**self.weights, **self.solution(scatter)}
 
     def cost(self) -> Cost:
-        patterns, classes = self.problem.patterns, self.problem.classes
-        side = patterns if self.gram else self.width
+        """In float32 operations: a float64 one counts as two, and one of the integer kernel as a quarter."""
+        reading, side = READING_FLOPS * self.width, self.problem.patterns if self.gram else self.width
         if self.kind == "diagonal":
-            return Cost(4 * self.width, 4 * self.size, 8 * self.size, 0)
-        solves = classes if self.kind == "per-class" and not self.gram else 1
-        return Cost(side * self.width, solves * side**3, 8 * self.size, 0)
+            return Cost(reading, READING_FLOPS * self.size, 8 * self.size, 0)
+        weight = 0.25 if self.kernel_modules else 1 if self.exact else 2
+        solves = self.problem.classes if self.kind == "per-class" and not self.gram else 1
+        return Cost(reading + weight * side * self.width, 3 * solves * side**3, 8 * self.size, 0)
+
+    def more_ranks(self) -> str:
+        return f"The {'features' if self.gram else 'patterns'} are dealt into {self.lanes} lanes; raise --lanes."
 
     def _moments(self, flat: Array) -> Moments:
         return Moments.within(flat, self.kind, self.problem.classes, self.width)
@@ -122,9 +131,5 @@ class OnePass(Discriminant):
             byte_sums.to_moments(moments, self.weights["origin"] - byte_sums.middle(self.problem.dtype))
         if "moments" in self.progress:
             moments.add(self._moments(self.progress["moments"]))
-        if "rows" in self.progress:
-            order = np.argsort(self.progress["labels"], kind="stable")
-            rows = measured(self.progress["rows"][order], self.weights["origin"])
-            moments.add_patterns(rows, self.progress["labels"][order])
         self.progress = {"moments": total}
         return moments

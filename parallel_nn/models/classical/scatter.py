@@ -9,7 +9,7 @@ import numpy as np
 
 from parallel_nn.models.classical.features import measured, spans
 from parallel_nn.models.classical.moments import Moments
-from parallel_nn.models.classical.solving import cholesky, inverse_lower, loaded, solve
+from parallel_nn.models.classical.solving import DEPENDENT, cholesky, inverse_lower, loaded, solve
 from parallel_nn.models.patterns import Array
 
 
@@ -36,7 +36,7 @@ class Scatter(Protocol):
 
 
 class FeatureScatter:
-    """The scatter itself, width x width. `whitening` gives A with A Aᵀ = Σ⁻¹."""
+    """The scatter itself, width x width. `whitening` gives the lower triangle A with Aᵀ A = Σ⁻¹."""
 
     def __init__(self, moments: Moments, units: Array) -> None:
         self.counts, self.means, self.scatter = moments.counts, moments.means, moments.scatter
@@ -48,20 +48,20 @@ class FeatureScatter:
         return (diagonals / self.sphere).sum(axis=1)
 
     def solve_means(self, weight: float, load: float) -> Array:
-        return solve(loaded(self.scatter[0], weight, load * self.sphere), self.means.T)
+        return solve(loaded(self.scatter[0], weight, load * self.sphere), self.means.T, mixed_units=True)
 
     def whitening(self, k: int, weight: float, load: float) -> tuple[Array, float] | None:
         factor = cholesky(loaded(self.scatter[k], weight, load * self.sphere))
         if factor is None:
             return None
         log_determinant = 2 * float(np.log(factor.diagonal()).sum())
-        return inverse_lower(factor).T, log_determinant
+        return inverse_lower(factor), log_determinant
 
     def ridge(self, first: int, targets: Array, load: float) -> Array:
         counts, means = self.counts[first:], self.means[first:]
         gaps = means - counts @ means / counts.sum()
         total = (gaps.T * counts) @ gaps + self._from_class(first)
-        return solve(loaded(total, 1, load * self.sphere), (gaps.T * counts) @ targets)
+        return solve(loaded(total, 1, load * self.sphere), (gaps.T * counts) @ targets, mixed_units=True)
 
     def _from_class(self, first: int) -> Array:
         """The sum of S_k from `first` on. A cascade asks from its last stage back, so each sum extends the last."""
@@ -74,8 +74,8 @@ class PatternScatter:
     """The Gram matrix G = Z Zᵀ of the patterns Z = (rows - origin) / units, for fewer patterns than features.
 
     Every solution is a combination of the patterns, so it is found in their space. With H the matrix that takes each
-    pattern's class mean away, S = Zᵀ H Z. `whitening` gives the B (width, patterns of the class) of Woodbury's identity
-    Σ⁻¹ = (I - B Bᵀ) / load, in units.
+    pattern's class mean away, S = Zᵀ H Z. `whitening` gives the B (patterns of the class, width) of Woodbury's identity
+    Σ⁻¹ = (I - Bᵀ B) / load, in units.
     """
 
     def __init__(self, gram: Array, rows: Array, labels: Array, classes: int, frame: tuple[Array, Array]) -> None:
@@ -92,9 +92,9 @@ class PatternScatter:
     def solve_means(self, weight: float, load: float) -> Array:
         overlaps = self._centred(self.gram @ self.averaging)
         if load == 0:  # the pseudo-inverse of Rᵀ R is Rᵀ (R Rᵀ)⁺² R
-            inverse = np.linalg.pinv(self.within, rtol=1e-12, hermitian=True)
+            inverse = np.linalg.pinv(self.within, rtol=DEPENDENT, hermitian=True)
             return self._combine(self._centred(inverse @ (inverse @ overlaps)) / weight) / self.units[:, None]
-        explained = self._centred(solve(loaded(self.within, weight, load), weight * overlaps))
+        explained = self._centred(solve(loaded(self.within, weight, load), weight * overlaps, mixed_units=False))
         return self._combine((self.averaging - explained) / load) / self.units[:, None]
 
     def whitening(self, k: int, weight: float, load: float) -> tuple[Array, float] | None:
@@ -105,7 +105,7 @@ class PatternScatter:
         spare = len(self.units) - len(members)
         log_determinant = 2 * (np.log(factor.diagonal()).sum() + np.log(self.units).sum()) + spare * np.log(load)
         residuals = (measured(self.rows[members], self.origin) - self.means[k]) / self.units
-        return (inverse_lower(factor) @ residuals).T * np.sqrt(weight), float(log_determinant)
+        return np.sqrt(weight) * inverse_lower(factor) @ residuals, float(log_determinant)
 
     def ridge(self, first: int, targets: Array, load: float) -> Array:
         members = np.flatnonzero(self.labels >= first)
@@ -113,7 +113,7 @@ class PatternScatter:
         gram -= gram.mean(axis=0)
         gram -= gram.mean(axis=1, keepdims=True)
         gram += gram.trace() / len(gram) ** 2  # fills the null direction that centring leaves and no target has
-        shares = solve(loaded(gram, 1, load), targets[self.labels[members] - first])
+        shares = solve(loaded(gram, 1, load), targets[self.labels[members] - first], mixed_units=False)
         combination = np.zeros((len(self.labels), targets.shape[1]))
         combination[members] = shares - shares.mean(axis=0)
         return self._combine(combination) / self.units[:, None]

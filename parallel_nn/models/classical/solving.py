@@ -35,11 +35,12 @@ def inverse_lower(factor: Array) -> Array:
     return factor
 
 
-def solve(matrix: Array, right: Array) -> Array:
-    """matrix⁻¹ right. A singular matrix is inverted within its range, with every feature at unit variance."""
+def solve(matrix: Array, right: Array, *, mixed_units: bool) -> Array:
+    """matrix⁻¹ right, or the pseudo-inverse's. With `mixed_units`, that is taken with the diagonal scaled to 1."""
     factor = cholesky(matrix)
     if factor is not None:
         inverse = inverse_lower(factor)
         return inverse.T @ (inverse @ right)
-    spread = np.sqrt(np.where(matrix.diagonal() > 0, matrix.diagonal(), np.inf))[:, None]
+    sizes = np.where(matrix.diagonal() > 0, matrix.diagonal(), np.inf) if mixed_units else np.ones(len(matrix))
+    spread = np.sqrt(sizes)[:, None]
     return np.linalg.pinv(matrix / spread / spread.T, rtol=DEPENDENT, hermitian=True) @ (right / spread) / spread

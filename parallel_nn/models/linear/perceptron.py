@@ -12,7 +12,7 @@ from numpy.typing import DTypeLike
 
 from parallel_nn import kernels
 from parallel_nn.kernels.memory import WIDTH, aligned
-from parallel_nn.models.classical.discriminant import lanes_of
+from parallel_nn.models.classical.discriminant import READING_FLOPS, lanes_of
 from parallel_nn.models.classical.features import measured, spans
 from parallel_nn.models.exchange import Exchange
 from parallel_nn.models.linear.machine import LinearMachine
@@ -28,6 +28,8 @@ class Perceptron(LinearMachine):
     """Progress: "candidates" (2, classes, pitch), float32 weights in units with the intercept after the features;
     "record", the pocket's errors and the step that last lowered them.
     """
+
+    kernel_modules = ("perceptron",)
 
     def __init__(self, settings: LinearSettings, problem: Problem) -> None:
         super().__init__(settings, problem)
@@ -49,7 +51,6 @@ class Perceptron(LinearMachine):
         self._learning = aligned(self.shape)
         self._block = aligned((next(spans(1, self.shape[2], 2**16)).stop, self.shape[2]))
         self._block[:, self.width] = 1
-        self._learn = kernels.perceptron.learn
 
     def layout(self, step: int) -> tuple[tuple[int, ...], DTypeLike]:
         return (CANDIDATES + int(np.prod(self.shape)),), np.float64
@@ -59,13 +60,13 @@ class Perceptron(LinearMachine):
         count, candidates = len(batch.picks), self.progress["candidates"]
         order = np.random.default_rng([self.settings.seed, batch.step, batch.lanes.start]).permutation(count)
         x, picks, labels = batch.source.x.reshape(-1, self.inputs), batch.picks[order], batch.patterns.targets[order]
-        self._learning[:] = candidates[0]
+        self._learning[:], cascade = candidates[0], self.settings.multiclass == "cascade"
         out[:CANDIDATES] = 0
         for span in spans(count, 1, len(self._block)):
             rows = self._in_units(x.take(picks[span], axis=0))
             scores = (rows @ candidates.reshape(-1, self.shape[2]).T).reshape(len(rows), CANDIDATES, -1)
             out[:CANDIDATES] += (self.decide(scores) != labels[span, None]).sum(axis=0)
-            self._learn(*self._learning, rows, labels[span], self.settings.multiclass == "cascade", span.start, count)
+            kernels.perceptron.learn(*self._learning, rows, labels[span], cascade, span.start, count)
         np.multiply(self._learning.ravel(), count, out=out[CANDIDATES:], dtype=np.float64)
 
     def update(self, total: Array, step: int) -> None:
@@ -87,7 +88,7 @@ class Perceptron(LinearMachine):
 
     def cost(self) -> Cost:
         values = int(np.prod(self.shape))
-        return Cost(3 * values, 2 * values, 8 * values, 4 * values)
+        return Cost(READING_FLOPS * self.width + 8 * values, 2 * values, 8 * values, 4 * values)
 
     def _in_units(self, rows: Array) -> Array:
         block, features = self._block[: len(rows)], self.expand(rows)

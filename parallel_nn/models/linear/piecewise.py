@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import DTypeLike
 
-from parallel_nn.models.classical.discriminant import NEVER, lanes_of, require_memory
+from parallel_nn.models.classical.discriminant import NEVER, READING_FLOPS, lanes_of, require_memory
 from parallel_nn.models.classical.features import class_runs, measured, spans
 from parallel_nn.models.exchange import Exchange
 from parallel_nn.models.linear.machine import LinearMachine
@@ -95,7 +95,7 @@ class Piecewise(LinearMachine):
 
     def cost(self) -> Cost:
         values = self.most_pieces * (self.width + 1)
-        return Cost(4 * values / self.problem.classes, 4 * values, 8 * values, 8 * values)
+        return Cost(READING_FLOPS * self.width + 8 * values / self.problem.classes, 4 * values, 8 * values, 8 * values)
 
     def scores(self, centred: Array) -> Array:
         classes, starts = np.unique(self.weights["owners"], return_index=True)

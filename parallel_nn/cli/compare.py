@@ -1,0 +1,77 @@
+"""parallel-nn compare DATA --out FOLDER"""
+
+import argparse
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from parallel_nn.cli import options
+from parallel_nn.cli.console import Console
+from parallel_nn.errors import InputError
+from parallel_nn.settings.comparing import CompareSettings
+from parallel_nn.settings.data import DataSettings
+from parallel_nn.storage import files
+
+if TYPE_CHECKING:
+    from parallel_nn.data.dataset import Split
+
+HOLDOUT = 0.25
+
+
+def declare(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("data", metavar="DATA", help=options.DATA_HELP)
+    parser.add_argument("--out", type=Path, required=True, metavar="FOLDER", help="For the page and the table.")
+    parser.add_argument("--test", metavar="DATA", help=f"Data to test on. Default: --holdout {HOLDOUT}.")
+    parser.add_argument("--overwrite", action="store_true", help="Replace an earlier comparison in the folder.")
+    options.add_ranks(parser)
+    options.add_settings(parser, CompareSettings, "the comparison")
+    options.add_settings(parser, DataSettings, "the data")
+
+
+def run(arguments: argparse.Namespace, console: Console) -> dict[str, Any]:
+    from parallel_nn.jobs.comparing import compare
+    from parallel_nn.reports import comparison
+
+    settings, reading = CompareSettings.pick(vars(arguments)), DataSettings.pick(vars(arguments))
+    where = options.where(arguments)
+    if settings.folds and (arguments.test or reading.holdout or reading.train_per_class):
+        raise InputError("--folds tests every pattern once. Leave out --test, --holdout and --train-per-class.")
+    _prepare_folder(arguments, comparison.FILES)
+    result = compare(_splits(arguments, settings, reading, console), settings, where, console.listen)
+    comparison.write_folder(arguments.out, result, arguments.data)
+    console.table(*comparison.table(result.figures))
+    for name, reason in result.figures["skipped"].items():
+        console.note(f"{name} was left out. {reason}")
+    console.say(f"\nWrote {arguments.out / comparison.PAGE}.")
+    return {**result.figures, "out": str(arguments.out)}
+
+
+def _prepare_folder(arguments: argparse.Namespace, names: tuple[str, ...]) -> None:
+    try:
+        arguments.out.mkdir(exist_ok=True)
+    except OSError as error:
+        raise InputError(f"The folder {arguments.out} cannot be made ({error.strerror}). Choose another.") from None
+    for name in names:
+        files.require_distinct(arguments.out / name, arguments.data, arguments.test)
+        files.require_writable(arguments.out / name, overwrite=arguments.overwrite)
+
+
+def _splits(
+    arguments: argparse.Namespace, settings: CompareSettings, reading: DataSettings, console: Console
+) -> Iterator["Split"]:
+    from parallel_nn.data.loading import load_folds, load_training
+
+    if settings.folds:
+        splits = load_folds(arguments.data, reading, "classify", settings.seed, settings.folds)
+    else:
+        if not (arguments.test or reading.holdout or reading.train_per_class):
+            reading = replace(reading, holdout=HOLDOUT)
+        splits = iter([load_training(arguments.data, reading, "classify", settings.seed, arguments.test)])
+    told: set[str] = set()
+    for data in splits:
+        console.note(*(note for note in data.notes if note not in told))
+        told.update(data.notes)
+        if data.test is None or not len(data.test.patterns):
+            raise InputError("The split leaves no pattern to test on. Give a larger --holdout, or --folds.")
+        yield data

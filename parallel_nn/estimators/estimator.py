@@ -1,0 +1,205 @@
+"""What all estimators do: turn arrays into patterns, run the jobs that the command line runs, and hold the run."""
+
+import logging
+import sys
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from dataclasses import Field, replace
+from functools import partial
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, clone
+from sklearn.utils.validation import check_array, check_is_fitted
+
+from parallel_nn.cluster import running
+from parallel_nn.cluster.events import Note, Progress
+from parallel_nn.cluster.running import Where
+from parallel_nn.data.dataset import Split
+from parallel_nn.data.in_memory import Layout, arrays_like, from_arrays
+from parallel_nn.errors import InputError
+from parallel_nn.estimators.keywords import CallSettings, chosen, give_keywords, in_python
+from parallel_nn.jobs import prediction
+from parallel_nn.jobs.training import train
+from parallel_nn.models.patterns import Array, Arrays, Patterns
+from parallel_nn.settings.catalogue import settings_class
+from parallel_nn.settings.data import DataSettings
+from parallel_nn.settings.running import RunSettings
+from parallel_nn.storage import files
+from parallel_nn.storage.runs import Run, write_run
+
+LOG = logging.getLogger("parallel_nn")
+IMAGE_KEYWORDS = ("size", "crop", "binarize", "ink", "colour")
+Fitted = tuple[Run, Any]
+"""A run, and what it takes to answer in the form that y had; None where that is not known."""
+
+
+class Estimator(BaseEstimator, ABC):
+    """A subclass names its model, and gets that model's settings as keywords."""
+
+    _model: ClassVar[str]
+    _keyword_names: ClassVar[list[str]]
+    _reviews: ClassVar[bool] = False
+    _least_features: ClassVar[int] = 1
+    n_ranks: int | None
+    comm: Any
+    layout: Layout
+    verbose: bool
+    run_: Run
+    model_: Any
+
+    if TYPE_CHECKING:
+
+        def __init__(self, **keywords: Any) -> None: ...
+
+    def __init_subclass__(cls, model: str | None = None, **others: Any) -> None:
+        super().__init_subclass__(**others)
+        if model is not None:
+            cls._model = model
+            common = chosen(DataSettings, IMAGE_KEYWORDS) + chosen(RunSettings, skip=["checkpoint_every"])
+            own, defaults = cls._own_keywords()
+            cls._keyword_names = [setting.name for setting in own + common]
+            give_keywords(cls, own + common + chosen(CallSettings), **defaults)
+
+    @classmethod
+    def _own_keywords(cls) -> tuple[list[Field[Any]], dict[str, Any]]:
+        """The model's keywords, and those defaults that differ from the command line's."""
+        return chosen(settings_class(cls._model)), {}
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Train from the start. X is an array (patterns, ...), a list of sequences of any lengths, or a data frame."""
+        return self._keep(self._on_master(partial(self._fit, X, y)))
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write the run file that `parallel_nn.load` and the command line read. An earlier file is replaced."""
+        check_is_fitted(self)
+        if self.comm is None or self.comm.rank == 0:
+            files.require_writable(Path(path), overwrite=True)
+            write_run(Path(path), self.run_)
+
+    @property
+    def weights_(self) -> Mapping[str, Array]:
+        """The learned arrays, as the run file holds them."""
+        return self.run_.weights
+
+    @property
+    def history_(self) -> dict[str, list[float]]:
+        """Each figure's value in every epoch of the last `fit` or `partial_fit`."""
+        epochs = self.run_.course.history
+        return {name: [epoch.get(name, np.nan) for epoch in epochs] for epoch in epochs for name in epoch}
+
+    @property
+    def figures_(self) -> dict[str, Any]:
+        """What `parallel-nn train --json` prints, such as "train_seconds" and "weights_sha256"."""
+        return self.run_.figures
+
+    # Training
+
+    def _on_master(self, job: Callable[[Where], Fitted]) -> Fitted:
+        """In a user's MPI job the master alone checks the input, so that every rank gets the same result or error."""
+        try:
+            where = Where(self.n_ranks, self.comm)
+            return job(where) if self.comm is None else running.run(lambda team: job(Where(team=team)), where)
+        except InputError as error:
+            raise InputError(in_python(str(error))) from None
+
+    @abstractmethod
+    def _fit(self, X: Any, y: Any, where: Where) -> Fitted: ...
+
+    def _keywords(self) -> dict[str, Any]:
+        """With those that a subclass leaves to its class attributes."""
+        return {name: getattr(self, name) for name in self._keyword_names}
+
+    def _settings(self, **changes: Any) -> Any:
+        return settings_class(self._model).pick({**self._keywords(), **changes})
+
+    def _first_split(self, X: Any, y: Any, purpose: Any) -> Split:
+        if getattr(X, "ndim", 0) == 2 and X.shape[1] < self._least_features:  # scikit-learn looks for its own words
+            check_array(X, ensure_min_features=self._least_features, estimator=self)
+        data = from_arrays(X, y, purpose, self.layout, DataSettings.pick(self._keywords()), self._settings().seed)
+        for note in data.notes:
+            self._listen(Note(note))
+        return data
+
+    def _train(self, settings: Any, data: Split, where: Where, start_from: Arrays | None = None) -> Run:
+        job = partial(train, self._model, settings, data, running=RunSettings.pick(self._keywords()), where=where)
+        return job(listener=self._listen, start_from=start_from, review=self._reviews)
+
+    def _sequel(self, patterns: Patterns, y: Array) -> Split:
+        """Later training patterns, in the first ones' encoding."""
+        return Split(replace(patterns, y=y, per_step=self.run_.encoding.per_step), None, self.run_.encoding)
+
+    def _last_state(self) -> Arrays:
+        return self.run_.state()
+
+    def _listen(self, event: Note | Progress) -> None:
+        if isinstance(event, Note):
+            LOG.warning("%s", in_python(event.text))
+        elif self.verbose and event.figures:
+            figures = "  ".join(f"{name} {value:.4g}" for name, value in event.figures.items())
+            print(f"epoch {event.epoch}/{event.epochs}  {figures}", file=sys.stderr)
+
+    def _keep(self, fitted: Fitted) -> Self:
+        self.run_ = run = fitted[0]
+        self.model_, columns = prediction.loaded(run), run.encoding.columns
+        self.n_features_in_ = len(columns) if columns else run.encoding.shape[-1]
+        self.__dict__.pop("feature_names_in_", None)
+        if columns and run.encoding.header:
+            self.feature_names_in_ = np.array([column.name for column in columns], object)
+        return self
+
+    # Use
+
+    def _patterns(self, X: Any) -> Patterns:
+        if "run_" not in vars(self):
+            check_is_fitted(self)
+        encoding = self.run_.encoding
+        if encoding.kind == "table" and not encoding.columns:
+            X = X if hasattr(X, "shape") else np.asarray(X)
+            self._check_features(X.shape)
+        return arrays_like(X, encoding, self.layout, getattr(self.model_, "any_length", False))
+
+    def _check_features(self, shape: tuple[int, ...]) -> None:
+        """In scikit-learn's own words, which its tools look for."""
+        if len(shape) == 1:
+            raise InputError("X has one axis. Reshape your data to (patterns, features); for one pattern, pass [x].")
+        if len(shape) == 2 and shape[1] != self.n_features_in_:
+            expected = f"{type(self).__name__} is expecting {self.n_features_in_} features as input"
+            raise InputError(f"X has {shape[1]} features, but {expected}.")
+
+    def _answers(self, X: Any) -> Arrays:
+        return self._answers_for(self._patterns(X))
+
+    def _answers_for(self, patterns: Patterns) -> Arrays:
+        return prediction.predict(self.model_, patterns, self._helpers(patterns))
+
+    def _helpers(self, patterns: Patterns) -> Where | None:
+        """Prediction starts ranks only where they save seconds, and never involves the others of a user's job."""
+        return None if len(patterns) <= self.model_.block or self.n_ranks == 1 or self.comm is not None else Where()
+
+    # scikit-learn's protocol
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "run_" in vars(self)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.three_d_array = True
+        return tags
+
+    def __sklearn_clone__(self) -> Self:
+        """A communicator cannot be copied, so clones share it."""
+        keywords = self.get_params(deep=False)
+        return type(self)(**{name: v if name == "comm" else clone(v, safe=False) for name, v in keywords.items()})
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = {**super().__getstate__(), "comm": None}
+        state.pop("model_", None)
+        return state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        if "run_" in state:
+            self.model_ = prediction.loaded(self.run_)

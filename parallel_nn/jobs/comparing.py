@@ -1,0 +1,218 @@
+"""Every model that suits the data, trained and tested on the same splits."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from functools import partial
+from time import perf_counter
+from typing import Any
+
+import numpy as np
+
+from parallel_nn.cluster import running
+from parallel_nn.cluster.events import Listener, Note, Progress, ignore
+from parallel_nn.cluster.running import Where
+from parallel_nn.cluster.team import Team
+from parallel_nn.data.dataset import Split
+from parallel_nn.errors import InputError
+from parallel_nn.jobs import prediction
+from parallel_nn.jobs.training import train
+from parallel_nn.models.classical.features import sample
+from parallel_nn.models.model import Model
+from parallel_nn.models.patterns import Array, Arrays, Patterns
+from parallel_nn.settings.catalogue import settings_class
+from parallel_nn.settings.comparing import CONTENDERS, CompareSettings
+from parallel_nn.settings.options import flag
+
+GRID = 200
+MOST_DRAWN = 600
+MOST_POLYNOMIAL_INPUTS = 64
+LEAST_MEMORY_INPUTS = 16
+"""A memory compares shapes, and a few unrelated columns have none."""
+
+
+@dataclass
+class Plane:
+    """For data of two features: what each model of the first split answers on a grid, and some test patterns."""
+
+    features: tuple[str, ...]
+    classes: tuple[Any, ...]
+    extent: tuple[float, float, float, float]
+    """Left, right, bottom and top."""
+    x: Array
+    y: Array
+    regions: Arrays = field(default_factory=dict)
+    """Class numbers (GRID, GRID), from the bottom row up."""
+
+    def grid(self) -> Patterns:
+        across, up = (np.linspace(self.extent[at], self.extent[at + 1], 2 * GRID + 1)[1::2] for at in (0, 2))
+        return Patterns(np.stack(np.meshgrid(across, up), axis=-1).reshape(-1, 2))
+
+
+@dataclass(frozen=True)
+class Trial:
+    """One model on one split."""
+
+    right: list[Array]
+    """For each noise level, which test patterns it got right."""
+    train_seconds: float
+    predict_seconds: float
+    ranks: int
+
+
+@dataclass(frozen=True)
+class Comparison:
+    figures: dict[str, Any]
+    """What --json prints."""
+    plane: Plane | None
+
+
+def compare(
+    splits: Iterable[Split], settings: CompareSettings, where: Where | None = None, listener: Listener | None = None
+) -> Comparison:
+    """Ranks that were asked for are started once, for all models. Otherwise each model takes as many as help it."""
+    where = where or Where()
+    if where.ranks is None and not where.started:
+        return _compare(splits, settings, where, listener or ignore)
+    return running.run(partial(_compare_on_team, list(splits), settings), where, listener)
+
+
+def _compare_on_team(splits: list[Split], settings: CompareSettings, team: Team) -> Comparison:
+    return _compare(splits, settings, Where(team=team), team.tell)
+
+
+def _compare(splits: Iterable[Split], settings: CompareSettings, where: Where, tell: Listener) -> Comparison:
+    trials: dict[str, list[Trial]] = {name: [] for name in settings.models or CONTENDERS}
+    skipped: dict[str, str] = {}
+    for fold, data in enumerate(splits):
+        if fold == 0:
+            first, plane = data, _plane(data)
+        for name in [name for name in trials if name not in skipped]:
+            try:
+                if not settings.models:
+                    _require_suited(name, data)
+                trial, model = _trial(name, data, settings, where, partial(_notes_only, name, tell))
+            except InputError as error:
+                skipped[name] = str(error)
+                continue
+            trials[name].append(trial)
+            tell(Note(f"{name}{f', fold {fold + 1}' if settings.folds else ''}: {trial.right[0].mean():.1%} right."))
+            if plane and fold == 0:
+                plane.regions[name] = prediction.predict(model, plane.grid())["prediction"].reshape(GRID, GRID)
+    done = {name: found for name, found in trials.items() if name not in skipped}
+    if not done:
+        raise InputError(f"No model could be trained. {next(iter(skipped.values()))}")
+    return Comparison(_figures(done, skipped, first, settings), plane)
+
+
+def _notes_only(name: str, tell: Listener, event: Note | Progress) -> None:
+    if isinstance(event, Note):
+        tell(Note(f"{name}: {event.text}"))
+
+
+def _require_suited(name: str, data: Split) -> None:
+    kind, inputs = data.encoding.kind, math.prod(data.encoding.shape)
+    if name != "elman" and data.train.starts is not None:
+        raise InputError("It needs patterns of one length.")
+    if name == "elman-whole" and kind != "images":
+        raise InputError("It is for images.")
+    if name == "phi-polynomial" and inputs > MOST_POLYNOMIAL_INPUTS:
+        raise InputError(f"{inputs:,} features have too many products; phi-random stands in for it.")
+    if name in ("hopfield", "synergetic") and inputs < LEAST_MEMORY_INPUTS:
+        raise InputError(f"It compares shapes, which takes at least {LEAST_MEMORY_INPUTS} features.")
+    if name == "hopfield" and kind != "images" and len(np.unique(sample(data.train))) > 2:
+        raise InputError("It is for images, and for patterns of two values.")
+
+
+def _trial(name: str, data: Split, settings: CompareSettings, where: Where, tell: Listener) -> tuple[Trial, Model]:
+    assert data.test is not None
+    kind, own = CONTENDERS[name]
+    elman = {"hidden": settings.hidden, "epochs": settings.epochs} if kind == "elman" else {}
+    chosen = settings_class(kind).pick({"seed": settings.seed, **own, **elman})
+    run = train(kind, chosen, replace(data, test=None), where=where, listener=tell, review=False)
+    model, test = prediction.loaded(run), data.test.patterns.gather()
+    prediction.predict(model, test.select(slice(1)))  # loads its kernels, which is no part of the time
+    began = perf_counter()
+    answers = [prediction.predict(model, test)["prediction"]]
+    seconds = perf_counter() - began
+    for level in settings.noise[1:]:
+        answers.append(prediction.predict(model, noisy(test, data, level, settings.seed), where)["prediction"])
+    right = [found == test.targets for found in answers]
+    return Trial(right, run.figures["train_seconds"], seconds, run.figures["ranks"]), model
+
+
+def noisy(test: Patterns, data: Split, level: float, seed: int) -> Patterns:
+    """Each value is replaced, with probability `level`, by one that its feature has in a random training pattern.
+
+    In an image the value may come from any pixel of that colour, and in a sequence from any step of that input.
+    Every model sees the same noise, and a higher level spoils the values that a lower one does, and more.
+    """
+    donors = data.train.select(slice(None, None, -(-len(data.train) // 1024))).gather().x
+    grey = data.encoding.kind == "images" and len(data.encoding.shape) == 2
+    donors = donors.reshape(-1, 1 if grey else donors.shape[-1])
+    x = test.x.astype(np.result_type(test.x, donors, *(["f"] if test.x.dtype != donors.dtype else [])))
+    values, random = x.reshape(-1), np.random.default_rng(seed)
+    spoiled = np.flatnonzero(random.random(len(values), np.float32) < level)
+    values[spoiled] = donors[random.integers(len(donors), size=len(spoiled)), spoiled % donors.shape[1]]
+    return replace(test, x=x, file=None)
+
+
+def wilson(right: int, count: int) -> list[float]:
+    """Wilson's 95% interval for a share: the p for which right / count lies within 1.96 standard errors of p."""
+    z = 1.959963984540054
+    middle, half = right + z**2 / 2, z * math.sqrt(right * (count - right) / count + z**2 / 4)
+    return [max(0.0, (middle - half) / (count + z**2)), min(1.0, (middle + half) / (count + z**2))]
+
+
+def sign_test(ours: Array, theirs: Array) -> float:
+    """McNemar's exact test: the chance that two equally good models split their disagreements this unevenly."""
+    from scipy.special import bdtr
+
+    wins, losses = int((ours & ~theirs).sum()), int((theirs & ~ours).sum())
+    return min(1.0, 2 * float(bdtr(min(wins, losses), wins + losses, 0.5))) if wins + losses else 1.0
+
+
+def _figures(
+    trials: dict[str, list[Trial]], skipped: dict[str, str], first: Split, settings: CompareSettings
+) -> dict[str, Any]:
+    right = {name: np.concatenate([trial.right for trial in found], axis=1) for name, found in trials.items()}
+    ranking = sorted(trials, key=lambda name: -int(right[name][0].sum()))
+    best = right[ranking[0]][0]
+    rows = [
+        {
+            "name": name,
+            "model": CONTENDERS[name][0],
+            "options": " ".join(f"{flag(option)} {value}" for option, value in CONTENDERS[name][1].items()),
+            "accuracy": float(right[name][0].mean()),
+            "interval": wilson(int(right[name][0].sum()), len(best)),
+            "p_against_best": sign_test(right[name][0], best),
+            "fold_accuracies": [float(trial.right[0].mean()) for trial in trials[name]],
+            "train_seconds": float(np.mean([trial.train_seconds for trial in trials[name]])),
+            "predict_seconds": float(np.mean([trial.predict_seconds for trial in trials[name]])),
+            "ranks": trials[name][0].ranks,
+            "noise_accuracies": right[name].mean(axis=1).tolist(),
+        }
+        for name in ranking
+    ]
+    return {
+        "best": ranking[0],
+        "train_patterns": len(first.train),
+        "test_patterns": len(best),
+        "classes": len(first.encoding.classes),
+        "folds": settings.folds,
+        "seed": settings.seed,
+        "noise": list(settings.noise),
+        "models": rows,
+        "skipped": skipped,
+    }
+
+
+def _plane(data: Split) -> Plane | None:
+    if data.encoding.shape != (2,) or data.test is None:
+        return None
+    shown = data.test.patterns.select(slice(None, None, -(-len(data.test.patterns) // MOST_DRAWN)))
+    points = np.vstack([sample(data.train), shown.flat()]).astype(np.float64)
+    margin = np.where(np.ptp(points, axis=0) > 0, 0.08 * np.ptp(points, axis=0), 1.0)
+    (left, bottom), (right, top) = points.min(axis=0) - margin, points.max(axis=0) + margin
+    names = data.encoding.features or ("feature 1", "feature 2")
+    return Plane(names, data.test.classes, (left, right, bottom, top), shown.flat(), shown.targets)
