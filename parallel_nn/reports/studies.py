@@ -1,0 +1,40 @@
+"""A study's page, figures and tables."""
+
+from pathlib import Path
+from typing import Any
+
+import matplotlib
+
+from parallel_nn.reports import study_plots, study_tables
+from parallel_nn.reports.page import embedded, write_page
+from parallel_nn.storage.files import publishing
+from parallel_nn.storage.studies import FIGURES, StudyFolder
+from parallel_nn.storage.tables import write_csv
+
+
+def write_study_page(path: Path, summary: dict[str, Any]) -> None:
+    write_page(
+        path,
+        "study.html",
+        study=summary,
+        figures={name: embedded(getattr(study_plots, name)(summary)) for name in FIGURES},
+        table=study_tables.short(summary),
+        optimum=study_tables.optimum,
+        has_faster_sequential=study_tables.has_faster_sequential(summary),
+    )
+
+
+def write_study_files(folder: Path, summary: dict[str, Any]) -> None:
+    """All of `storage.studies.RESULTS`."""
+    header, rows = study_tables.full(summary)
+    StudyFolder(folder).write_results(summary, header, rows)
+    write_csv(folder / "table.csv", header, rows)
+    with publishing(folder / "table.tex") as temporary:
+        temporary.write_text(study_tables.latex(summary), encoding="utf-8")
+    for name in FIGURES:
+        figure = getattr(study_plots, name)(summary)
+        for kind in ("pdf", "png"):
+            # Journals refuse the Type 3 fonts that are the default.
+            with publishing(folder / f"{name}.{kind}") as temporary, matplotlib.rc_context({"pdf.fonttype": 42}):
+                figure.savefig(temporary, dpi=200)
+    write_study_page(folder / "report.html", summary)

@@ -1,0 +1,86 @@
+"""A study's table: in full for programs, and in short for people and for LaTeX."""
+
+from collections.abc import Callable
+from typing import Any
+
+Summary = dict[str, Any]
+
+_SERIES = ("series", "partition", "lanes", "blocks", "reduce", "dedicated_master")
+_ESTIMATES = ("seconds", "speedup", "efficiency", "serial_fraction", "speedup_over_fastest")
+_PLAIN = (
+    "predicted_seconds",
+    "predicted_speedup",
+    "load_balance",
+    "communication_efficiency",
+    "startup_seconds",
+    "identical_weights",
+    "patterns",
+    "steps",
+    "repeats",
+)
+
+
+def full(summary: Summary) -> tuple[list[str], list[list[Any]]]:
+    rows = []
+    for point in summary["points"]:
+        row = {
+            "model": summary["model"],
+            "data": summary["data"],
+            **{name: point[name] for name in (*_SERIES, "ranks")},
+        }
+        for name in _ESTIMATES:
+            low, high = point[f"{name}_interval"] or (None, None)
+            row |= {name: point[name], f"{name}_low": low, f"{name}_high": high}
+        rows.append(row | {name: point[name] for name in _PLAIN} | {"labels": "; ".join(point["labels"])})
+    return list(rows[0]), [list(row.values()) for row in rows]
+
+
+def short(summary: Summary, with_intervals: tuple[str, ...] = _ESTIMATES) -> tuple[list[str], list[list[str]]]:
+    """Cells as text. Columns that would say nothing are left out."""
+    points = summary["points"]
+
+    def estimate(name: str, style: str) -> Callable[[dict[str, Any]], str]:
+        def text(point: dict[str, Any]) -> str:
+            value = "-" if point[name] is None else format(point[name], style)
+            interval = point.get(f"{name}_interval") if name in with_intervals else None
+            return f"{value} [{interval[0]:{style}}, {interval[1]:{style}}]" if interval else value
+
+        return text
+
+    columns = {
+        "series": (lambda point: point["series"]) if len(summary["series"]) > 1 else None,
+        "ranks": lambda point: str(point["ranks"]),
+        "patterns": (lambda point: f"{point['patterns']:,}") if summary["scaling"] == "weak" else None,
+        "seconds": estimate("seconds", ".4g"),
+        "predicted": estimate("predicted_seconds", ".4g") if points[0]["predicted_seconds"] else None,
+        "speed-up": estimate("speedup", ".2f"),
+        "over fastest": estimate("speedup_over_fastest", ".2f") if has_faster_sequential(summary) else None,
+        "efficiency": estimate("efficiency", ".0%"),
+        "serial fraction": estimate("serial_fraction", ".3f"),
+        "note": _note if any(map(_note, points)) else None,
+    }
+    shown = {name: cell for name, cell in columns.items() if cell}
+    return list(shown), [[cell(point) for cell in shown.values()] for point in points]
+
+
+def latex(summary: Summary) -> str:
+    """A tabular for the booktabs package. No cell holds a user's text."""
+    header, rows = short(summary)
+    alignment = "".join("l" if name in ("series", "note") else "r" for name in header)
+    head, *body = (" & ".join(cells).replace("%", r"\%") + r" \\" for cells in [header, *rows])
+    lines = [rf"\begin{{tabular}}{{{alignment}}}", r"\toprule", head, r"\midrule", *body, r"\bottomrule"]
+    legend = f"% Medians, with {summary['confidence']:.0%} confidence intervals. Needs \\usepackage{{booktabs}}."
+    return "\n".join([legend, *lines, r"\end{tabular}", ""])
+
+
+def has_faster_sequential(summary: Summary) -> bool:
+    return any(point["speedup_over_fastest"] != point["speedup"] for point in summary["points"])
+
+
+def optimum(found: dict[str, Any], name: str) -> str:
+    """A count of ranks that is "measured" or "predicted"."""
+    return "not known" if found[name] is None else "at least " * found[f"{name}_at_least"] + str(found[name])
+
+
+def _note(point: dict[str, Any]) -> str:
+    return ", ".join(point["labels"] + ["OTHER WEIGHTS"] * (not point["identical_weights"]))

@@ -1,0 +1,52 @@
+"""The names of a study's points."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+from parallel_nn.models.model import Model
+
+
+class Cut(NamedTuple):
+    """The settings that cut a model for ranks. All points of one cut have the same weights."""
+
+    partition: str
+    lanes: int
+    blocks: int | None
+
+    @classmethod
+    def of(cls, model: Model) -> Cut:
+        partition = getattr(model.settings, "partition", "patterns")
+        return cls(partition, model.lanes, model.settings.blocks if partition in ("neurons", "grid") else None)
+
+    def describe(self) -> str:
+        counts = [] if self.partition == "neurons" else [(self.lanes, "lane")]
+        counts += [(self.blocks, "block")] if self.blocks else []
+        return " x ".join(f"{count} {noun}{'s' * (count > 1)}" for count, noun in counts)
+
+
+class Case(NamedTuple):
+    cut: Cut
+    ranks: int = 1
+    reduce: str = "tree"
+    dedicated_master: bool = False
+    size: int = 1
+    """In weak scaling, how many times the sequential problem this is."""
+
+    @classmethod
+    def from_json(cls, stored: dict[str, Any]) -> Case:
+        return cls(Cut(*(stored[name] for name in Cut._fields)), *(stored[name] for name in cls._fields[1:]))
+
+    def to_json(self) -> dict[str, Any]:
+        return {**self.cut._asdict(), **dict(zip(self._fields[1:], self[1:], strict=True))}
+
+    @property
+    def sequential(self) -> Case:
+        """The run whose weights this one must give."""
+        return Case(self.cut, size=self.size)
+
+    def describe(self) -> str:
+        if self.ranks == 1:
+            size = f" of size {self.size}" * (self.size > 1)
+            return f"the sequential run{size} ({self.cut.partition}, {self.cut.describe()})"
+        return f"{self.ranks} ranks ({self.cut.partition}, {self.reduce}{', dedicated master' * self.dedicated_master})"

@@ -1,0 +1,109 @@
+"""The cost model's constants: what compute and messages take on some hardware."""
+
+from __future__ import annotations
+
+import statistics
+from bisect import bisect_left
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+Samples = Sequence[Sequence[float]]
+"""(amount, seconds) pairs."""
+
+
+class Curve:
+    """Seconds as a function of flops or bytes: straight lines through the median at each measured amount.
+
+    Beyond the largest amount, time is proportional to it. Below the smallest, the first line goes on, but no faster
+    than in proportion.
+    """
+
+    def __init__(self, samples: Iterable[Sequence[float]]) -> None:
+        groups: dict[float, list[float]] = {}
+        for amount, seconds in samples:
+            groups.setdefault(amount, []).append(seconds)
+        self.amounts = sorted(groups)
+        self.seconds = [statistics.median(groups[amount]) for amount in self.amounts]
+
+    def __call__(self, amount: float) -> float:
+        x, y = self.amounts, self.seconds
+        if amount >= x[-1] or len(x) == 1:
+            return y[-1] * amount / x[-1] if x[-1] else y[-1]
+        right = max(1, bisect_left(x, amount))
+        line = y[right] + (y[right] - y[right - 1]) * (amount - x[right]) / (x[right] - x[right - 1])
+        return line if amount >= x[0] else min(y[0], max(line, y[0] * amount / x[0]))
+
+
+@dataclass(frozen=True)
+class Compute:
+    partial: Curve
+    """A rank's own lanes in one step, the loop's overhead included, by their flops."""
+    update: Curve
+    """By flops."""
+    merge: Curve
+    """By a partial result's bytes."""
+    lane_flops: float
+    """The size of the lanes that were measured. Smaller ones need more merges for the same flops."""
+    crowd: int = 1
+    crowding: float = 1.0
+    """How many times longer a step's slowest rank takes when `crowd` ranks of a node compute at once."""
+
+    @classmethod
+    def pooled(cls, calibrations: Sequence[dict[str, Any]]) -> Compute:
+        crowd = max(each["crowd"] for each in calibrations)
+        crowding = statistics.median(each["crowding"] for each in calibrations if each["crowd"] == crowd)
+        partial, update, merge = (_pooled(calibrations, name) for name in ("partial", "update", "merge"))
+        return cls(partial, update, merge, calibrations[0]["lane_flops"], crowd, max(1.0, crowding))
+
+    def slowdown(self, busy: int) -> float:
+        return 1 + (self.crowding - 1) * min(1, (busy - 1) / max(1, self.crowd - 1))
+
+
+@dataclass(frozen=True)
+class Wire:
+    """A link between two ranks."""
+
+    one_way: Curve
+    """A message to a rank that waits for it, by bytes."""
+    late: Curve
+    """The part of that which cannot pass while the receiver still computes."""
+    conference: float
+    """A status to the master and its answer."""
+
+    @classmethod
+    def pooled(cls, probes: Sequence[dict[str, Any]]) -> Wire:
+        conference = statistics.median(each["conference"] for each in probes)
+        return cls(_pooled(probes, "one_way"), _pooled(probes, "late"), conference)
+
+    @classmethod
+    def described(cls, latency: float, bandwidth: float) -> Wire:
+        """A link of n / bandwidth + latency, on which nothing moves before the receiver asks for it."""
+        line = Curve([(0, latency), (2**50, latency + 2**50 / bandwidth)])
+        return cls(line, line, 2 * latency)
+
+    @property
+    def latency(self) -> float:
+        return self.one_way.seconds[0]
+
+    @property
+    def bandwidth(self) -> float:
+        """Bytes a second, in the largest message measured."""
+        seconds = self.one_way.seconds[-1]
+        return self.one_way.amounts[-1] / max(seconds - self.latency, seconds / 2)
+
+
+@dataclass(frozen=True)
+class Hardware:
+    compute: Compute
+    within: Wire
+    """Between two ranks of a node."""
+    between: Wire
+
+
+ASSUMED = {"within": Wire.described(5e-6, 5e9), "between": Wire.described(25e-6, 1.25e9)}
+"""The links of which a study has seen none: shared memory, and 10 Gbit/s Ethernet."""
+
+
+def _pooled(measurements: Sequence[dict[str, Any]], name: str) -> Curve:
+    return Curve(sample for each in measurements for sample in each[name])

@@ -1,0 +1,96 @@
+"""What keeps a training from using more ranks, and which setting would lift that."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+
+from parallel_nn.storage.studies import Record
+from parallel_nn.studies import optimum
+from parallel_nn.studies.constants import Curve, Wire
+from parallel_nn.studies.cost_model import CostModel
+
+FACTOR = 4
+"""By which a setting is raised on trial."""
+WORTH_TELLING = 1.05
+
+REASONS = {
+    "max-ranks": "It is still gaining at --max-ranks; raise that to see where it ends.",
+    "lanes": "Every lane has a rank, and further ranks would be idle; --lanes lifts that, up to the batch.",
+    "batch": "Every rank is down to one pattern a step; a larger --batch, with more --lanes, lifts that.",
+    "patterns": "Every rank is down to one pattern; only more data lifts that.",
+    "blocks": "Every block of neurons has a rank; --blocks lifts that, and so does --partition grid.",
+    "layers": "Every layer has a rank; --partition patterns or grid can use more.",
+    "bandwidth": "More ranks would spend more on moving bytes than they save.",
+    "latency": "More ranks would spend more on the latency of messages than they save.",
+    "overhead": "A rank's share is too small to outweigh the fixed costs of a step: merges, the update and the loop.",
+}
+
+
+def diagnosis(
+    model: CostModel, partition: str, seconds: Mapping[int, float], max_ranks: int, cores_per_node: int
+) -> Record:
+    """The limit of a predicted curve, and each change of setting that is predicted to pay, the best first."""
+    limit, remedies = _limit(model, partition, seconds, max_ranks, cores_per_node), []
+    for setting, changed in _changes(model, partition):
+        curve = optimum.curve(changed, max_ranks, cores_per_node)
+        if min(seconds.values()) > WORTH_TELLING * min(curve.values()):
+            remedies.append(
+                {"setting": setting, "optimal_ranks": optimum.fastest(curve), "seconds": min(curve.values())}
+            )
+    advice = REASONS[limit] + (_way_out(model, partition) if limit in ("bandwidth", "latency", "overhead") else "")
+    return {"limit": limit, "advice": advice, "remedies": sorted(remedies, key=lambda remedy: remedy["seconds"])}
+
+
+def resized(model: CostModel, batch: int | None = None, lanes: int | None = None) -> CostModel:
+    """The same epochs with another batch or other lanes."""
+    work = replace(model.work, lanes=lanes or model.work.lanes)
+    if batch:
+        batch = min(batch, work.patterns)
+        work = replace(work, batch=batch, epoch_steps=-(-work.patterns // batch))
+    group = model.work.together * model.work.most_lanes / model.work.lanes
+    together = 1 << max(1, int(group * work.lanes / work.most_lanes)).bit_length() - 1
+    work = replace(work, together=together if model.work.together > 1 else 1)
+    return replace(model, work=work, steps=max(1, model.steps * work.epoch_steps // model.work.epoch_steps))
+
+
+def _limit(model: CostModel, partition: str, seconds: Mapping[int, float], max_ranks: int, cores_per_node: int) -> str:
+    work, best = model.work, optimum.fastest(seconds)
+    if best == work.most_ranks(model.dedicated):
+        if partition in ("neurons", "layers"):
+            return "blocks" if partition == "neurons" else "layers"
+        return "lanes" if work.lanes < work.most_lanes else "batch" if work.most_lanes < work.patterns else "patterns"
+    if best == max(seconds):
+        return "max-ranks"
+    beyond = min((ranks for ranks in seconds if ranks >= 2 * best), default=max(seconds))
+    latent, free = (_with_ideal_links(model, share).seconds_on(beyond, cores_per_node) for share in (1.0, 0.0))
+    losses = {"bandwidth": seconds[beyond] - latent, "latency": latent - free, "overhead": free - seconds[1] / beyond}
+    return max(losses, key=losses.__getitem__) if free < seconds[best] else "overhead"
+
+
+def _with_ideal_links(model: CostModel, latency_share: float) -> CostModel:
+    """With endless bandwidth, and a share of each link's latency."""
+
+    def ideal(wire: Wire) -> Wire:
+        flat = Curve([(0, latency_share * wire.latency)])
+        return Wire(flat, flat, latency_share * wire.conference)
+
+    hardware = model.hardware
+    return replace(model, hardware=replace(hardware, within=ideal(hardware.within), between=ideal(hardware.between)))
+
+
+def _way_out(model: CostModel, partition: str) -> str:
+    ways = ["--reduce tree"] * (model.route == "star" and model.work.lanes > 3)
+    ways += ["a larger --batch" if model.work.batch else "more patterns"]
+    ways += ["--partition patterns"] * (partition != "patterns" and bool(model.work.batch))
+    ways += ["--partition neurons (for a large network)"] * (partition == "patterns" and bool(model.work.batch))
+    return f" That is lifted by {', by '.join(ways)}, or by more cores on one node."
+
+
+def _changes(model: CostModel, partition: str) -> Iterator[tuple[str, CostModel]]:
+    work = model.work
+    if model.route == "star":
+        yield "--reduce tree", replace(model, route="tree")
+    if partition != "neurons" and (lanes := min(FACTOR * work.lanes, work.most_lanes)) > work.lanes:
+        yield f"--lanes {lanes}", resized(model, lanes=lanes)
+    if work.batch and (batch := min(FACTOR * work.batch, work.patterns)) > work.batch:
+        lanes = work.lanes if partition == "neurons" else min(FACTOR * work.lanes, batch)
+        yield f"--batch {batch}" + f" --lanes {lanes}" * (lanes > 1), resized(model, batch, lanes)

@@ -1,0 +1,91 @@
+"""Measuring links by ping-pong, through the same calls as training uses."""
+
+import statistics
+from collections.abc import Callable, Sequence
+from functools import partial
+from time import perf_counter
+from typing import Any
+
+import numpy as np
+
+from parallel_nn.cluster.link import Link, poll
+from parallel_nn.cluster.loop import Status
+from parallel_nn.cluster.team import Team
+from parallel_nn.models.model import Cost
+from parallel_nn.models.patterns import Array
+
+SECONDS = 0.015
+"""Spent on each size of message."""
+LARGEST_BYTES = 1 << 25
+
+
+def sizes_for(cost: Cost) -> list[int]:
+    """Sizes from one word up to the largest message of a step, with the step's own among them."""
+    own = {min(int(size), LARGEST_BYTES) for size in (cost.partial_bytes, cost.shared_bytes) if size >= 8}
+    return sorted(own | {size for size in (8, *(4**k for k in range(5, 13))) if size <= max(1 << 18, *own, 0)})
+
+
+def probe(team: Team, other: int, sizes: Sequence[int]) -> dict[str, Any]:
+    """On every rank: time the link from the master to rank `other`. The master gets what `Wire.pooled` takes."""
+    if team.rank not in (0, other):
+        return {}
+    pair = _Pair(team.link, other if team.is_master else 0, team.is_master)
+    one_way, late = [], []
+    for size in sizes:
+        values = np.ones(size, np.uint8)
+        seconds = pair.median(partial(pair.bounce, values)) / 2
+        one_way.append((size, seconds))
+        late.append((size, pair.median(partial(pair.collect, values, 2 * seconds + 5e-5))))
+    return {"one_way": one_way, "late": late, "conference": pair.median(pair.confer)}
+
+
+class _Pair:
+    """Both ends make the same calls, and only the leader's times mean anything."""
+
+    def __init__(self, link: Link, other: int, leads: bool) -> None:
+        self._link, self._other, self._leads = link, other, leads
+
+    def median(self, trial: Callable[[], float]) -> float:
+        trial()
+        began = perf_counter()
+        trial()
+        count = min(200, max(3, int(SECONDS / (perf_counter() - began))))
+        if self._leads:
+            self._link.send_object(self._other, count)
+        else:
+            count = self._link.receive_object(self._other)
+        return statistics.median(trial() for _ in range(count))
+
+    def bounce(self, values: Array) -> float:
+        began = perf_counter()
+        for sending in (self._leads, not self._leads):
+            if sending:
+                self._link.post(self._other, values)
+                self._link.settle()
+            else:
+                self._link.receive(self._other, values)
+        return perf_counter() - began
+
+    def collect(self, values: Array, delay: float) -> float:
+        """The time to take a message that was posted while the receiver made no MPI call."""
+        if not self._leads:
+            self._link.receive(self._other, values[:1])
+            values += 1
+            self._link.post(self._other, values)
+            self._link.settle()
+            return 0.0
+        self._link.send(self._other, values[:1])
+        due = perf_counter() + delay
+        poll(lambda: perf_counter() > due)
+        began = perf_counter()
+        self._link.receive(self._other, values)
+        return perf_counter() - began
+
+    def confer(self) -> float:
+        began = perf_counter()
+        for sending in (self._leads, not self._leads):
+            if sending:
+                self._link.send_object(self._other, [Status("host", 0.0, 0.0, 0.0, 0.0, 0, 0.0, False, None)])
+            else:
+                self._link.receive_object(self._other)
+        return perf_counter() - began

@@ -1,0 +1,62 @@
+"""The best number of ranks: searched over the cost model, and in closed form."""
+
+import math
+from collections.abc import Mapping
+
+from parallel_nn.studies.constants import Wire
+from parallel_nn.studies.cost_model import CostModel
+
+EVERY_COUNT_UP_TO = 64
+EFFICIENT = 0.8
+
+
+def curve(model: CostModel, max_ranks: int, cores_per_node: int) -> dict[int, float]:
+    """Predicted seconds for the counts worth asking for, none of which leaves a rank idle."""
+    most = min(max_ranks, model.work.most_ranks(model.dedicated))
+    spare = model.dedicated * model.work.parts
+    sparse = {
+        factor * 2**power + extra for power in range(most.bit_length()) for factor in (1, 3) for extra in (0, spare)
+    }
+    counts = sorted({*range(1, EVERY_COUNT_UP_TO + 1), *sparse, cores_per_node, most})
+    busy = (ranks for ranks in counts if ranks <= most and model.work.grid(ranks, model.dedicated).size == ranks)
+    return {ranks: model.seconds_on(ranks, cores_per_node) for ranks in busy}
+
+
+def fastest(seconds: Mapping[int, float]) -> int:
+    return min(sorted(seconds), key=seconds.__getitem__)
+
+
+def largest_efficient(seconds: Mapping[int, float]) -> int:
+    return max(ranks for ranks, time in seconds.items() if seconds[1] >= EFFICIENT * ranks * time)
+
+
+def closed_form(model: CostModel, cores_per_node: int) -> float:
+    """p* of T(p) = A / p + S + messages(p), which knows nothing of whole lanes; no more than the model can use."""
+    within = _root(model, model.hardware.within)
+    return within if within <= cores_per_node else max(float(cores_per_node), _root(model, model.hardware.between))
+
+
+def _root(model: CostModel, wire: Wire) -> float:
+    """Set dT/dp to zero. With A a step's divisible time, U its update and h one hop up and back down:
+
+    star      T = A/p + (p - 1) h                 p* = sqrt(A / h)
+    tree      T = A/p + h log2 p                  p* = A ln 2 / h
+    neurons   T = (A + U)/p + (p - 1) m latency   p* = sqrt((A + U) / (m latency)), for m swaps
+    layers    T = A (1 + (L - 1)/p) / L + 2 p t   p* = sqrt(A (L - 1) / (2 L t)), for L lanes that take t to pass
+
+    A grid takes its rows from the first two, and then its columns from the third.
+    """
+    work, cost, compute = model.work, model.work.cost, model.hardware.compute
+    divisible = compute.partial(work.flops(model.steps, work.lanes, work.parts))
+    if work.pipelined:
+        passing = wire.one_way(cost.stage_bytes * work.step_patterns(model.steps) / work.lanes)
+        return _clamped(math.sqrt(divisible * (work.lanes - 1) / (2 * work.lanes * passing)), work.parts)
+    hop = wire.one_way(cost.partial_bytes) + compute.merge(cost.partial_bytes) + wire.one_way(cost.shared_bytes)
+    rows = _clamped(math.sqrt(divisible / hop) if model.route == "star" else math.log(2) * divisible / hop, work.lanes)
+    swaps = max(1, sum(count for count, _ in (*cost.swaps, *getattr(cost, "scatters", ()))))
+    columns = math.sqrt((divisible / rows + compute.update(cost.update_flops)) / (swaps * wire.latency))
+    return (rows + model.dedicated) * _clamped(columns, work.parts)
+
+
+def _clamped(count: float, most: int) -> float:
+    return float(min(max(count, 1), most))
