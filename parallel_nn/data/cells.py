@@ -40,6 +40,8 @@ def number(text: str, mark: str) -> float | None:
     text = unicodedata.normalize("NFKC", text).translate(_SIGNS).strip()
     if text[:1] == "(" and text[-1:] == ")":
         text = "-" + text[1:-1].strip()
+    elif text[-1:] == "-":
+        text = "-" + text[:-1]
     if len(text) > 400 or not (found := _NUMBERS[mark].fullmatch(text)):
         return None
     whole = re.sub(r"\D", "", found["whole"])

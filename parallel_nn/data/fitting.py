@@ -71,6 +71,12 @@ def apply(data: Dataset, encoding: Encoding, any_length: bool | None = None) -> 
     return Loaded(patterns, loaded.ids, classes, (*data.notes, *notes))
 
 
+def require_like_training(data: Split, any_length: bool) -> None:
+    """Refuse test patterns of another length, once it is known whether the model takes them."""
+    if data.test:
+        _shaped("The test data", data.test.patterns, data.encoding, any_length)
+
+
 def _fit_targets(
     data: Dataset, purpose: Task, rows: Array | None
 ) -> tuple[Array | None, tuple[Label, ...], tuple[Label, ...]]:
@@ -94,10 +100,14 @@ def _check_classes(data: Dataset, found: tuple[Label, ...], purpose: Task) -> No
     if len(found) > limits.CLASSES and purpose == "classify":
         raise InputError(f"{data.name} has {len(found):,} classes, above the limit of {limits.CLASSES:,}. {way_out}")
     values = [value_of(label) for label in found]
-    if None in values or purpose != "classify" or not (fractions := [v for v in values if v and v % 1]):
+    numbers = [value for value in values if value is not None]
+    if purpose != "classify" or len(numbers) < len(found):
         return
-    if len(found) > min(20, len(data) / 2):
-        raise InputError(f"The targets of {data.name} are continuous, such as {fractions[0]}, not classes. {way_out}")
+    fractional = any(number % 1 for number in numbers) and len(found) > min(20, len(data) / 2)
+    # Whole numbers in a table that are many, rarely repeated and not consecutive are counts or prices.
+    scattered = data.header and len(found) > max(50, len(data) / 4) and max(numbers) - min(numbers) > 1.2 * len(found)
+    if fractional or scattered:
+        raise InputError(f"The targets of {data.name} are continuous, such as {found[-1]}, not classes. {way_out}")
 
 
 def _real_targets(data: Dataset) -> Array:

@@ -138,13 +138,18 @@ def _start(top: list[list[str]], width: int, expected: frozenset[str]) -> tuple[
     typed = [column for column in range(width) if _is_typed([row[column] for row in later])]
     if not typed:
         return _start_of_text([place for place in whole if 2 * sum(map(bool, top[place])) > width] or whole, padded)
-    first = next((place for place in whole if _is_row([padded[place][column] for column in typed])), whole[-1])
+    first = next((place for place in whole if _is_row(padded[place], typed, later)), whole[-1])
     names = {place: len(set(top[place]) - {""}) for place in whole if place < first}
     # A title fills only its first cell; a header may lack the first, above an index.
     above = [p for p, count in names.items() if 2 * count >= min(width, 8) + (width == 2 and bool(top[p][0]))]
     if _is_numbered_header(padded[first], [padded[place] for place in whole if place > first], bool(above)):
         return first, first + 1
-    return max(above, key=lambda place: (names[place], place), default=None), first
+    heading = max(above, key=lambda place: (names[place], place), default=None)
+    while heading is not None and first - 1 in names and first - 1 > heading:
+        if any(padded[first - 1][column] for column in typed):
+            break
+        first -= 1  # below the header, a row without its numbers is still a row
+    return heading, first
 
 
 def _is_value(cell: str) -> bool:
@@ -156,11 +161,16 @@ def _is_typed(column: list[str]) -> bool:
     return bool(filled) and 2 * sum(map(_is_value, filled)) > len(filled)
 
 
-def _is_row(typed: list[str]) -> bool:
-    """Whether the cells that should be numbers or dates mostly are; a title leaves them empty."""
-    values = sum(map(_is_value, typed))
-    texts = sum(not cells.is_missing(cell) for cell in typed) - values
-    return values >= texts and (values > 0 or any(cell in cells.MISSING for cell in typed if cell))
+def _is_row(row: list[str], typed: list[int], later: list[list[str]]) -> bool:
+    """Whether the cells that should be numbers or dates mostly are. Where all are empty, a title has no usual text."""
+    filled = [row[column] for column in typed if row[column]]
+    if not filled:
+        return any(
+            cell and cell == other[column] for column, cell in enumerate(row) for other in later if other is not row
+        )
+    values = sum(map(_is_value, filled))
+    texts = sum(not cells.is_missing(cell) for cell in filled) - values
+    return values >= texts and (values > 0 or any(cell in cells.MISSING for cell in filled))
 
 
 def _start_of_text(places: list[int], rows: dict[int, list[str]]) -> tuple[int | None, int]:
@@ -173,13 +183,16 @@ def _start_of_text(places: list[int], rows: dict[int, list[str]]) -> tuple[int |
 def _is_numbered_header(row: list[str], rest: list[list[str]], headed: bool) -> bool:
     """A header of numbers: 0,1,2 as pandas writes it, or rising ones such as wavelengths beside a word."""
     numbers = [value for cell in row if (value := cells.number(cell, "point")) is not None]
-    if not rest or headed:
+    # Below what may be a header, only the numbering above an index is taken for one, and that other line for a title.
+    if not rest or (headed and (row[0] or len({other[0] for other in rest} - {""}) < len(rest))):
         return False
     counts = [cell for cell in row if cells.is_number(cell)] == [str(n) for n in range(len(numbers))]
     words = [column for column, cell in enumerate(row) if not _is_value(cell)]
     alone = [column for column in words if all(other[column] != row[column] for other in rest)]
     if counts and numbers and (len(numbers) >= 3 or alone or not all(map(str.isdecimal, rest[0]))):
         return len(numbers) > 1 or row[0] == "" or "." in rest[0][0]
+    if headed:
+        return False
     rising = len(numbers) >= 4 and (
         all(a < b for a, b in pairwise(numbers)) or all(a > b for a, b in pairwise(numbers))
     )
@@ -197,17 +210,19 @@ def _body(records: list[Record], header: str | None, separator: str, width: int)
     for record in records:
         foreign = record.text == header or (record.text.startswith("#") and record.width != width)
         (others if foreign else rows).append(record)
-    while len(rows) > 1 and len(others) < len(records) and _is_footer(rows[-1], rows[-2], separator, width):
+    while len(rows) > 1 and _is_footer(rows, separator, width):
         others.append(rows.pop())
     return rows, others
 
 
-def _is_footer(last: Record, before: Record, separator: str, width: int) -> bool:
-    row = _cells(last, separator)
+def _is_footer(rows: list[Record], separator: str, width: int) -> bool:
+    """Whether the last row is a total or a remark. Text that the rows before it have too is a label."""
+    row = _cells(rows[-1], separator)
     filled = [cell for cell in row if cell]
-    if filled and _SUMMARY.fullmatch(filled[0]) and filled[0] not in _cells(before, separator):
-        return True
-    return width > 1 and len(filled) <= 1 and not any(map(_is_value, filled)) and (last.width < width or bool(row[0]))
+    remark = width > 1 and len(filled) <= 1 and not any(map(_is_value, filled)) and (len(row) < width or bool(row[0]))
+    if not filled or not (remark or _SUMMARY.fullmatch(filled[0])):
+        return remark
+    return not any(filled[0] in _cells(other, separator) for other in rows[-_SAMPLE_ROWS:-1])
 
 
 def _require_width(name: str, rows: list[Record], separator: str, width: int, header: list[str] | None) -> None:

@@ -83,7 +83,8 @@ def _likely_classes(sheet: Sheet, free: list[str], optional: bool) -> list[str]:
     texts = [name for name in free if not sheet.is_numeric(name) and _like_classes(sheet, name)]
     if free[-1] in texts and free[0] not in texts:
         return [free[-1]]
-    ends = [name for name in (free[0], free[-1]) if _like_classes(sheet, name) and not is_calendar_name(name)]
+    ends = [name for name in (free[0], free[-1]) if not is_calendar_name(name) and not is_clock_name(name)]
+    ends = [name for name in ends if _like_classes(sheet, name)]
     if optional and not texts and all(sheet.is_clean(name) for name in free):
         # The last pixel of a pattern of two values is no label.
         inner = {value for name in free[1:-1] for value in np.unique(sheet.numbers(name)).tolist()}

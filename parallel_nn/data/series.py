@@ -1,6 +1,7 @@
 """One long series as windows, each with the row that follows it. Nothing here looks ahead in time."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -12,10 +13,29 @@ from parallel_nn.data.windows import take_windows
 from parallel_nn.errors import InputError
 from parallel_nn.models.patterns import Array, Patterns
 
+_JUDGED_ROWS = 5000
 
-def default_window(rows: int) -> int:
-    """Two years of monthly data where the series is long enough; else one year and a month; else a third of it."""
-    return 24 if rows >= 96 else max(1, min(13, rows // 3))
+
+def default_window(values: Array) -> int:
+    """As many steps as a linear autoregression on the training rows finds useful, and at least 8 if it can be."""
+    values = values[np.isfinite(values.sum(axis=1))][-_JUDGED_ROWS:]
+    least, most = max(1, min(8, len(values) // 3)), min(64, len(values) // 5)
+    return least if most <= least else max(least, *(_useful_lags(column, most) for column in values.T[:16]))
+
+
+def _useful_lags(series: Array, most: int) -> int:
+    """The order p <= most that minimises the corrected AIC, n log(RSS) + n (n + p + 1) / (n - p - 3).
+
+    All orders are fitted to the same n rows by one QR factorisation, whose last column holds what each lag explains.
+    """
+    series = series / (abs(series).max() or 1)
+    series = (series - series.mean()) / (series.std() or 1)
+    lagged = np.lib.stride_tricks.sliding_window_view(series, most + 1)[:, ::-1]
+    rows, orders = len(lagged), np.arange(most + 1)
+    triangle: Any = np.linalg.qr(np.column_stack([np.ones(rows), lagged[:, 1:], lagged[:, 0]]), mode="r")
+    explained = triangle[1:, -1] ** 2
+    left = np.maximum(np.cumsum(explained[::-1])[::-1], 1e-12 * rows)  # below this, only rounding is left to explain
+    return int(np.argmin(np.log(left) + (rows + orders + 1) / (rows - orders - 3)))
 
 
 def fit(data: Dataset) -> Split:
@@ -25,7 +45,7 @@ def fit(data: Dataset) -> Split:
         raise InputError("--train-per-class needs classes, and a series has none. Use --holdout to test on its end.")
     values, known = _filled(data, np.empty((0, data.values.shape[1])))
     end = len(values) - (held_count(settings.holdout, len(values), "rows") if settings.holdout else 0)
-    window = settings.window or default_window(end)
+    window = settings.window or default_window(values[:end])
     train = _windows(values, _ends(data, values[:end], known, window, 0)[:: settings.stride], window)
     names = data.columns or tuple(f"y{n + 1}" if values.shape[1] > 1 else "y" for n in range(values.shape[1]))
     encoding = Encoding(

@@ -9,6 +9,7 @@ import pytest
 from sklearn.datasets import load_digits
 
 from parallel_nn.data import numpy_files, packed, stacks
+from parallel_nn.data.fitting import require_like_training
 from parallel_nn.data.in_memory import arrays_like, from_arrays
 from parallel_nn.data.loading import load_like
 from parallel_nn.errors import InputError
@@ -201,3 +202,10 @@ def test_a_data_frame_is_read_as_its_csv_and_matches_by_name(tmp_path):
     split = from_arrays(frame, pd.Series(list("abab")), "classify")
     assert_same(split.train, load(tmp_path / "t.csv").train)
     np.testing.assert_array_equal(arrays_like(frame[["n", "v", "soil"]], split.encoding).x, split.train.x)
+
+
+def test_test_sequences_of_another_length_need_a_model_that_takes_them(tmp_path):
+    split = load(save(tmp_path, "npz", X / 7), test=save(tmp_path, "h5", X[:, :3] / 7))
+    require_like_training(split, any_length=True)
+    with pytest.raises(InputError, match=r"test data has patterns of shape \(3, 5\)"):
+        require_like_training(split, any_length=False)

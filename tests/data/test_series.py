@@ -2,12 +2,19 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from parallel_nn.data.in_memory import from_arrays
 from parallel_nn.data.loading import load_history, load_like
 from parallel_nn.errors import InputError
-from tests.data.samples import as_csv, assert_same, load, said, written
+from parallel_nn.settings.data import DataSettings
+from tests.data import samples
+from tests.data.samples import as_csv, assert_same, said, written
 
 VALUES = np.random.default_rng(0).normal(50, 9, 120).round(2)
 MONTHS = pd.date_range("1964-01-01", periods=120, freq="MS")
+
+
+def load(*arguments, window=24, **settings):
+    return samples.load(*arguments, window=window, **settings)
 
 
 def series(tmp_path, rows=slice(None), name="s.csv", values=VALUES):
@@ -67,7 +74,9 @@ def test_a_test_file_that_continues_the_series_equals_a_holdout(tmp_path):
 
 
 def test_a_file_from_another_time_looks_back_only_on_itself(tmp_path):
-    split = load(series(tmp_path, slice(60)), "forecast", test=series(tmp_path, slice(80, None), "later.csv"))
+    split = load(
+        series(tmp_path, slice(60)), "forecast", test=series(tmp_path, slice(80, None), "later.csv"), window=13
+    )
     assert_windows(split.test.patterns, np.arange(93, 120), window=13)
     with pytest.raises(InputError, match="looks back 13 steps"):
         load_history(str(series(tmp_path, slice(115, None), "short.csv")), split.encoding)
@@ -91,7 +100,7 @@ def test_a_bare_column_and_an_array_are_series(tmp_path):
 
 
 def test_an_empty_line_in_a_bare_column_does_not_shift_it_unnoticed(tmp_path):
-    assert said(load(written(tmp_path / "s.csv", "v\n1\n5\n\n2\n7\n3\n"), "forecast"), "empty line")
+    assert said(load(written(tmp_path / "s.csv", "v\n1\n5\n\n2\n7\n3\n"), "forecast", window=2), "empty line")
 
 
 def test_all_columns_are_forecast_unless_some_are_named(tmp_path):
@@ -110,4 +119,18 @@ def test_all_columns_are_forecast_unless_some_are_named(tmp_path):
 )
 def test_a_series_that_cannot_be_ordered_or_cut_is_refused(tmp_path, text, message):
     with pytest.raises(InputError, match=message):
-        load(written(tmp_path / "s.csv", text), "forecast")
+        load(written(tmp_path / "s.csv", text), "forecast", window=None)
+
+
+@pytest.mark.parametrize(("lag", "windows"), [(1, range(8, 12)), (12, range(12, 16)), (52, range(52, 56))])
+def test_the_default_window_reaches_as_far_back_as_the_training_rows_depend(lag, windows):
+    values = np.random.default_rng(0).normal(size=800)
+    for step in range(lag, 800):
+        values[step] += 0.8 * values[step - lag]
+    values[700:] = 1e6 * np.sin(np.arange(100))
+    assert from_arrays(values, None, "forecast", settings=DataSettings(holdout=100)).train.shape[0] in windows
+
+
+@pytest.mark.parametrize("values", [np.zeros(100), np.arange(100) % 3, np.arange(100)])
+def test_a_series_without_noise_takes_the_shortest_default_window(values):
+    assert from_arrays(values, None, "forecast").train.shape == (8, 1)

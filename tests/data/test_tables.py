@@ -215,3 +215,18 @@ def test_a_large_table_read_in_pieces_equals_one_read_whole(tmp_path, monkeypatc
     line = text.partition("many")[0].count("\n") + 1
     with pytest.raises(InputError, match=f"line {line}: .*'many'"):
         load(written(path, text), target=4)
+
+
+@pytest.mark.parametrize(("header", "label"), [("v,class\n", "rare"), ("v,class\n", "b"), ("", "b")])
+def test_a_first_row_without_its_numbers_is_still_a_row(tmp_path, header, label):
+    split = load(written(tmp_path / "t.csv", f"{header},{label}\n1.5,a\n2.5,b\n3.5,a\n4.5,b\n"), target=2)
+    assert labels_of(split) == [label, "a", "b", "a", "b"]
+
+
+def test_a_last_row_with_only_its_label_is_no_footnote(tmp_path):
+    assert labels_of(load(written(tmp_path / "t.csv", "class,v\na,1.5\nb,2.5\na,\n"))) == ["a", "b", "a"]
+
+
+def test_scattered_whole_numbers_are_not_taken_for_classes(tmp_path):
+    with pytest.raises(InputError, match="--task regress"):
+        load(written(tmp_path / "t.csv", as_csv([["v", "target"], *([n / 3, n * n] for n in range(60))])))
