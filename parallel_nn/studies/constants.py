@@ -90,7 +90,7 @@ class Wire:
     def bandwidth(self) -> float:
         """Bytes a second, in the largest message measured."""
         seconds = self.one_way.seconds[-1]
-        return self.one_way.amounts[-1] / max(seconds - self.latency, seconds / 2)
+        return self.one_way.amounts[-1] / (seconds - self.latency if seconds > self.latency else seconds)
 
 
 @dataclass(frozen=True)

@@ -102,8 +102,7 @@ class Step:
         groups = len(routes.subtrees(lanes, work.lanes, work.together))
         patterns = self._patterns * len(lanes) / work.lanes / groups
         calls = [(count * (groups if size else 1), patterns * size * self._share) for count, size in self._cost.swaps]
-        scatters = getattr(self._cost, "scatters", ())
-        calls += [(count * groups, patterns * size * self._share**2) for count, size in scatters]
+        calls += [(count * groups, patterns * size * self._share**2) for count, size in self._cost.scatters]
         nodes = self._nodes[self.grid.rank(row, 0) : self.grid.rank(row + 1, 0)]
         near, hardware = nodes.count(nodes[0]), self._model.hardware
         within = sum(count * hardware.within.one_way(size) for count, size in calls)

@@ -39,11 +39,12 @@ def closed_form(model: CostModel, cores_per_node: int) -> float:
 def _root(model: CostModel, wire: Wire) -> float:
     """Set dT/dp to zero. With A a step's divisible time, U its update and h one hop up and back down:
 
-    star      T = A/p + (p - 1) h                 p* = sqrt(A / h)
-    tree      T = A/p + h log2 p                  p* = A ln 2 / h
-    neurons   T = (A + U)/p + (p - 1) m latency   p* = sqrt((A + U) / (m latency)), for m swaps
-    layers    T = A (1 + (L - 1)/p) / L + 2 p t   p* = sqrt(A (L - 1) / (2 L t)), for L lanes that take t to pass
+    star      T = A/p + (p - 1) h                       p* = sqrt(A / h)
+    tree      T = A/p + h log2 p                        p* = A ln 2 / h
+    neurons   T = (A + U)/p + (p - 1) (M + G/p)         p* = sqrt((A + U - G) / M)
+    layers    T = A (1 + (L - 1)/p) / L + 2 (p - 1) t   p* = sqrt(A (L - 1) / (2 L t))
 
+    M is the latency of all swaps and G the time of their bytes; each of L lanes takes t to pass between two stages.
     A grid takes its rows from the first two, and then its columns from the third.
     """
     work, cost, compute = model.work, model.work.cost, model.hardware.compute
@@ -53,9 +54,10 @@ def _root(model: CostModel, wire: Wire) -> float:
         return _clamped(math.sqrt(divisible * (work.lanes - 1) / (2 * work.lanes * passing)), work.parts)
     hop = wire.one_way(cost.partial_bytes) + compute.merge(cost.partial_bytes) + wire.one_way(cost.shared_bytes)
     rows = _clamped(math.sqrt(divisible / hop) if model.route == "star" else math.log(2) * divisible / hop, work.lanes)
-    swaps = max(1, sum(count for count, _ in (*cost.swaps, *getattr(cost, "scatters", ()))))
-    columns = math.sqrt((divisible / rows + compute.update(cost.update_flops)) / (swaps * wire.latency))
-    return (rows + model.dedicated) * _clamped(columns, work.parts)
+    latencies = wire.latency * sum(count for count, _ in (*cost.swaps, *cost.scatters))
+    gathering = work.step_patterns(model.steps) * sum(count * size for count, size in cost.swaps) / wire.bandwidth
+    gain = max(0.0, (divisible - gathering) / rows + compute.update(cost.update_flops))
+    return (rows + model.dedicated) * _clamped(math.sqrt(gain / latencies) if latencies else math.inf, work.parts)
 
 
 def _clamped(count: float, most: int) -> float:

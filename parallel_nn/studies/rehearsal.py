@@ -157,6 +157,8 @@ def _play(cast: list[Share], warming: int, count: int) -> tuple[list[float], flo
         for player in players[1:]:
             for own, values in zip(player.model.shared(step), leader.model.shared(step), strict=True):
                 own[...] = values
+        if leader.model.finished and not model.batch:
+            break
     *partials, update = np.mean(times[warming:], axis=0).tolist()
     return partials, update, min(merges) if model.batch else statistics.mean(merges)
 

@@ -109,11 +109,9 @@ class Sweep:
 
     def _calibrate(self, case: Case) -> None:
         job, work = self._job(case), Workload.of(self._design.built(case))
-        runs = (each for each in self._folder.records() if each["kind"] == "run" and not work.batch)
-        steps = next((each["steps"] for each in runs if Case.from_json(each["case"]) == case.sequential), job.steps)
         counts = [1] if self._study.weak else _shares(work, [count for count in self._counts if count <= case.ranks])
         crowd = 1 if self._study.weak else case.ranks
-        task = partial(tasks.calibration, replace(job, steps=steps), counts, crowd)
+        task = partial(tasks.calibration, job, counts, crowd)
         if record := self._launch(f"the calibration on {case.ranks} ranks ({case.cut.partition})", task, case.ranks):
             self._keep("calibration", case, record)
 

@@ -1,0 +1,120 @@
+import numpy as np
+import pytest
+
+from parallel_nn.cluster.running import one_thread
+from parallel_nn.data.in_memory import from_arrays
+from parallel_nn.errors import InputError
+from parallel_nn.jobs.training import untrained
+from parallel_nn.settings.catalogue import settings_class
+from parallel_nn.settings.study import StudySettings
+from parallel_nn.studies import machine, rehearsal, sizes
+from parallel_nn.studies.cases import Case, Cut
+from parallel_nn.studies.constants import ASSUMED, Compute, Hardware
+from parallel_nn.studies.cost_model import CostModel
+from parallel_nn.studies.design import Design
+from parallel_nn.studies.sweep import usual_counts
+from parallel_nn.studies.workload import Workload
+
+
+def data(purpose="classify"):
+    x = np.random.default_rng(0).integers(0, 256, (240, 8, 8), dtype=np.uint8)
+    return from_arrays(x, np.arange(240) // 80, purpose)
+
+
+def design(counts, model="elman", settings=None, **study):
+    settings = settings_class(model)(**settings or {})
+    return Design(model, settings, data(settings.purpose), StudySettings(**study), counts, {})
+
+
+def cases(*arguments, known=(), **options):
+    return design(*arguments, **options).cases(known, lambda note: None)
+
+
+def test_lanes_are_raised_for_the_largest_count_and_quicker_sequential_settings_are_timed_too():
+    found = cases([1, 2, 12])
+    assert {case.cut.lanes for case in found if case.ranks > 1} == {16}
+    assert {case.cut.lanes for case in found if case.ranks == 1} == {16, 4, 1}
+
+
+def test_default_lanes_that_suffice_need_one_sequential_run():
+    assert cases([1, 4]) == [Case(Cut("patterns", 4, None)), Case(Cut("patterns", 4, None), 4)]
+
+
+def test_the_users_lanes_stay_and_lanes_never_exceed_the_batch():
+    assert cases([1, 12], settings={"lanes": 2})[-1].cut.lanes == 2
+    assert cases([1, 100])[-1].cut.lanes == 32
+
+
+def test_each_partition_is_cut_finely_enough():
+    found = cases([1, 32], settings={"hidden": (32, 32)}, partition="neurons,layers,grid")
+    expected = [Cut("neurons", 1, 32), Cut("layers", 4, None), Cut("grid", 8, 4)]
+    assert [case.cut for case in found if case.ranks > 1] == expected
+
+
+def test_a_later_job_takes_the_folders_lanes_if_they_suffice():
+    assert cases([1, 2], known=[Cut("patterns", 16, None)])[-1].cut.lanes == 16
+    assert cases([1, 32], known=[Cut("patterns", 16, None)])[-1].cut.lanes == 32
+
+
+def test_choices_that_cannot_differ_or_cannot_run_are_left_out_of_a_comparison():
+    found = cases([1, 2], partition="patterns,layers", reduce="tree,star", dedicated_master="no,yes")
+    assert [case.cut.partition for case in found if case.ranks > 1] == ["patterns"] * 4 + ["layers"]
+    with pytest.raises(InputError, match="no use for --dedicated-master"):
+        cases([1, 2], partition="layers", dedicated_master="yes")
+    with pytest.raises(InputError, match="splits only its patterns"):
+        cases([1, 2], "bayes", partition="neurons")
+
+
+def test_weak_scaling_keeps_a_ranks_patterns_batch_and_lanes():
+    weak = design([1, 3], weak=True)
+    one, three = (weak.built(case) for case in weak.cases([], print) if case.ranks == case.size)
+    assert (three.problem.patterns, three.batch, three.lanes) == (240, 3 * one.batch, 3 * one.lanes)
+    assert (three.epoch_steps, three.epochs) == (one.epoch_steps, one.epochs)
+    with pytest.raises(InputError, match="--weak cannot give each of 100 ranks"):
+        design([1, 100], weak=True)
+
+
+def test_a_smaller_problem_keeps_every_class():
+    assert np.bincount(sizes.some(data().train, 30).targets).tolist() == [10, 10, 10]
+
+
+def test_the_default_counts_suit_the_cores():
+    assert [usual_counts(cores) for cores in (1, 2, 6, 24)] == [
+        [1, 2],
+        [1, 2],
+        [1, 2, 3, 4, 6],
+        [1, 2, 3, 4, 8, 16, 24],
+    ]
+
+
+def test_a_binding_is_written_as_spans():
+    assert machine.spans([0, 1, 2, 5, 7, 8]) == "0-2,5,7-8"
+
+
+@pytest.mark.parametrize(
+    ("name", "settings"),
+    [
+        *(("elman", {"hidden": (16, 16), "partition": each}) for each in ("patterns", "neurons", "layers", "grid")),
+        ("hopfield", {"rule": "projection"}),
+        ("hopfield", {"rule": "centred"}),
+        ("hopfield", {"rule": "centred", "partition": "neurons"}),
+        ("hopfield", {"rule": "storkey"}),
+        ("hopfield", {"rule": "perceptron", "epochs": 3}),
+        ("synergetic", {}),
+        ("linear", {"rule": "perceptron", "epochs": 3}),
+        ("linear", {"rule": "piecewise", "epochs": 3}),
+        ("bayes", {"covariance": "per-class"}),
+        ("bayes", {"form": "gram"}),
+    ],
+)
+def test_every_model_and_partition_can_be_rehearsed_and_predicted(name, settings, monkeypatch):
+    monkeypatch.setattr(rehearsal, "SHARE_SECONDS", 0.001)
+    settings = settings_class(name)(**settings)
+    split = data(settings.purpose)
+    model = untrained(name, settings, split)
+    work = Workload.of(model)
+    with one_thread():
+        found = rehearsal.rehearse(model, model.initial(split.train), split.train, [2, 4], min(work.steps, 8))
+    hardware = Hardware(Compute.pooled([{**found, "crowd": 1, "crowding": 1}]), *ASSUMED.values())
+    assert len({flops for flops, _ in found["partial"]}) == (1 if work.pipelined else 3)
+    assert all(0 < CostModel(work, hardware, work.steps).seconds_on(ranks, 2) < np.inf for ranks in range(1, 9))
