@@ -17,6 +17,7 @@ from sklearn.base import clone
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis, QuadraticDiscriminantAnalysis
 from sklearn.linear_model import RidgeClassifier
 from sklearn.naive_bayes import GaussianNB
+from sklearn.preprocessing import scale
 
 from experiments.benchmark.harness import Row, interleave, timed
 from parallel_nn import BayesClassifier, ElmanClassifier, LinearClassifier, load
@@ -65,7 +66,8 @@ def rows(data: Path | None) -> Iterator[Row]:
         yield from _in_python(name, "Fashion-MNIST", flat, labels, target=2)
         yield from _in_python(name, "digits", digits[0].reshape(-1, 64), digits[1], times=20)
     for name in ("least squares", "Bayes, shared"):
-        yield _fitting(name, "Fashion-MNIST / 255 in float64", [flat / 255], labels)
+        yield _fitting(name, "Fashion-MNIST / 255 in float32", [flat / np.float32(255)], labels)
+        yield _fitting(name, "Fashion-MNIST standardised in float64", [scale(flat)], labels)
     for name in MODELS:
         yield _from_the_shell(name, flat, labels)
     yield from _estimators_own_cost(images, labels)

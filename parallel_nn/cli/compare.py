@@ -41,8 +41,8 @@ def run(arguments: argparse.Namespace, console: Console) -> dict[str, Any]:
     result = compare(_splits(arguments, settings, reading, console), settings, where, console.listen)
     comparison.write_folder(arguments.out, result, arguments.data)
     console.table(*comparison.table(result.figures))
-    for name, reason in result.figures["skipped"].items():
-        console.note(f"{name} was left out. {reason}")
+    for reason, names in comparison.left_out(result.figures).items():
+        console.note(f"Left out: {names}. {reason}")
     console.say(f"\nWrote {arguments.out / comparison.PAGE}.")
     return {**result.figures, "out": str(arguments.out)}
 

@@ -18,9 +18,7 @@ class Incremental(Classifier):
         if self.__sklearn_is_fitted__():
             if self.run_.settings.form == "gram":
                 raise InputError("The last fit was in the Gram form, which keeps no moments. Fit with form='scatter'.")
-            for name in ("covariance", "rule", "multiclass", "phi", "degree", "phi_features"):
-                if getattr(self._settings(), name, None) != getattr(self.run_.settings, name, None):
-                    raise InputError(f"{name} has changed since the last fit, so it cannot be added to. Call fit.")
+            self._require_unchanged("covariance", "rule", "multiclass", "phi", "degree", "phi_features")
         return self._learn_more(X, y, classes, where, form="scatter", **changes)
 
 

@@ -23,9 +23,6 @@ from parallel_nn.settings.data import DataSettings
 from parallel_nn.settings.elman import ElmanSettings
 from parallel_nn.storage import files
 
-FREE = ("batch", "lanes", "dropout", "weight_decay", "class_weights")
-"""Settings that each `partial_fit` takes from the keywords and not from the last run; so too a given learning rate."""
-
 
 class Network(Estimator):
     """What the classifier and the regressor share."""
@@ -45,8 +42,9 @@ class Network(Estimator):
         changes: dict[str, Any] = {"epochs": 1, "schedule": "constant", "validation": 0.0}
         if not self.__sklearn_is_fitted__():
             return changes
-        kept = {name: value for name, value in asdict(self.run_.settings).items() if name not in FREE}
-        kept["learning_rate"] = self._keywords()["learning_rate"] or kept["learning_rate"]
+        self._require_unchanged("hidden", "activation", "feed", "readout", "scale", "optimizer")
+        left_open = {name for name, value in self._keywords().items() if value is None} - {"batch", "lanes"}
+        kept = {name: value for name, value in asdict(self.run_.settings).items() if name in left_open}
         return kept | changes | {"seed": (self.seed + int(self.run_.progress["updates"][0])) % 2**63}
 
     def _last_state(self) -> Arrays:

@@ -131,6 +131,13 @@ class Estimator(BaseEstimator, ABC):
         """Later training patterns, in the first ones' encoding."""
         return Split(replace(patterns, y=y, per_step=self.run_.encoding.per_step), None, self.run_.encoding)
 
+    def _require_unchanged(self, *names: str) -> None:
+        """Training cannot go on from a state whose arrays these settings would shape or read otherwise."""
+        now = self._settings()
+        for name in names:
+            if getattr(now, name, None) not in (None, getattr(self.run_.settings, name, None)):
+                raise InputError(f"{name} has changed since the last fit, so it cannot be added to. Call fit.")
+
     def _last_state(self) -> Arrays:
         return self.run_.state()
 

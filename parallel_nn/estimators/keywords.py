@@ -14,9 +14,7 @@ class CallSettings(Settings):
     """The keywords that only Python has. They are described here, and checked where they are used."""
 
     n_ranks: int | None = option(None, "Ranks to start for `fit`. Left out, as many as help: 1 for a small problem.")
-    comm: object = option(
-        None, "An mpi4py communicator, all of whose ranks call `fit`. Only rank 0's data is read."
-    )
+    comm: object = option(None, "An mpi4py communicator, all of whose ranks call `fit`. Only rank 0's data is read.")
     layout: Literal["steps-first", "channels-first"] = option(
         "steps-first", "Whether a sequence is (steps, inputs), or (channels, time) as aeon holds it."
     )

@@ -64,6 +64,12 @@ class HopfieldNetwork(TransformerMixin, Memory, model="hopfield"):
         """`recall`, as a step of a pipeline."""
         return self.recall(X)
 
+    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
+        """The accuracy; or without y, the share of X that comes back exactly after 10% of its pixels are flipped."""
+        if y is not None:
+            return super().score(X, y, sample_weight)
+        return float(np.average(self._recall(X, {"noise": 0.1}, details=False)["exact"], weights=sample_weight))
+
     def energy(self, X: Any) -> Array:
         """Each pattern's energy as it stands."""
         patterns = self._patterns(X)

@@ -113,15 +113,15 @@ def _notes_only(name: str, tell: Listener, event: Note | Progress) -> None:
 def _require_suited(name: str, data: Split) -> None:
     kind, inputs = data.encoding.kind, math.prod(data.encoding.shape)
     if name != "elman" and data.train.starts is not None:
-        raise InputError("It needs patterns of one length.")
+        raise InputError("The patterns differ in length.")
     if name == "elman-whole" and kind != "images":
-        raise InputError("It is for images.")
+        raise InputError("The patterns are not images.")
     if name == "phi-polynomial" and inputs > MOST_POLYNOMIAL_INPUTS:
         raise InputError(f"{inputs:,} features have too many products; phi-random stands in for it.")
     if name in ("hopfield", "synergetic") and inputs < LEAST_MEMORY_INPUTS:
-        raise InputError(f"It compares shapes, which takes at least {LEAST_MEMORY_INPUTS} features.")
+        raise InputError(f"A memory compares shapes, which takes at least {LEAST_MEMORY_INPUTS} features.")
     if name == "hopfield" and kind != "images" and len(np.unique(sample(data.train))) > 2:
-        raise InputError("It is for images, and for patterns of two values.")
+        raise InputError("The patterns are neither images nor of two values.")
 
 
 def _trial(name: str, data: Split, settings: CompareSettings, where: Where, tell: Listener) -> tuple[Trial, Model]:

@@ -36,6 +36,12 @@ def table(figures: dict[str, Any]) -> tuple[list[str], list[list[str]]]:
     return header + [f"noise {level:g}" for level in figures["noise"][1:]], rows
 
 
+def left_out(figures: dict[str, Any]) -> dict[str, str]:
+    """Each reason, with the names of the models that it kept out."""
+    skipped = figures["skipped"]
+    return {reason: ", ".join(name for name in skipped if skipped[name] == reason) for reason in skipped.values()}
+
+
 def write_folder(folder: Path, comparison: Comparison, source: str) -> None:
     figures, plane = comparison.figures, comparison.plane
     with publishing(folder / FIGURES) as temporary:
@@ -50,6 +56,7 @@ def write_folder(folder: Path, comparison: Comparison, source: str) -> None:
         source=source,
         figures=figures,
         table=table(figures),
+        left_out=left_out(figures),
         ranking=embedded(_ranking(figures["models"])),
         noise=embedded(_noise(figures)) if len(figures["noise"]) > 1 else None,
         boundaries=plane and embedded(_boundaries(plane, figures["models"])),

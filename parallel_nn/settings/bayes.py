@@ -20,7 +20,7 @@ class BayesSettings(MomentSettings):
     )
     priors: tuple[float, ...] | None = option(
         None,
-        "Relative prior of each class, in sorted order; one number makes all equal. Left out, the classes' shares.",
+        "Relative priors in the classes' order; one number makes all equal. Left out, the classes' shares.",
         above=0,
         metavar="P,P,...",
     )

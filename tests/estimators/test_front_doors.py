@@ -9,27 +9,18 @@ from sklearn.base import clone
 from sklearn.datasets import load_digits
 
 import parallel_nn
-from parallel_nn import (
-    BayesClassifier,
-    ElmanClassifier,
-    ElmanRegressor,
-    HopfieldNetwork,
-    InputError,
-    LinearClassifier,
-    SynergeticClassifier,
-)
 from parallel_nn.cli.app import run_command
 from tests.processes import mpiexec, run
 
 IMAGES = load_digits().images[:200]
 LABELS = np.array([f"s{number + 7}" for number in load_digits().target[:200]])
 CASES = {
-    "elman": (ElmanClassifier(hidden=(12, 8), epochs=2, seed=3), "elman --hidden 12,8 --epochs 2 --seed 3"),
-    "regressor": (ElmanRegressor(hidden=8, epochs=2), "elman --task regress --hidden 8 --epochs 2"),
-    "hopfield": (HopfieldNetwork(rule="storkey", size=(12, 10)), "hopfield --rule storkey --size 12x10"),
-    "synergetic": (SynergeticClassifier(features="fourier"), "synergetic --features fourier"),
-    "linear": (LinearClassifier(rule="perceptron", epochs=3), "linear --rule perceptron --epochs 3"),
-    "bayes": (BayesClassifier(covariance="per_class"), "bayes --covariance per-class"),
+    "elman": (parallel_nn.ElmanClassifier(hidden=(12, 8), epochs=2, seed=3), "elman --hidden 12,8 --epochs 2 --seed 3"),
+    "regressor": (parallel_nn.ElmanRegressor(hidden=8, epochs=2), "elman --task regress --hidden 8 --epochs 2"),
+    "hopfield": (parallel_nn.HopfieldNetwork(rule="storkey", size=(12, 10)), "hopfield --rule storkey --size 12x10"),
+    "synergetic": (parallel_nn.SynergeticClassifier(features="fourier"), "synergetic --features fourier"),
+    "linear": (parallel_nn.LinearClassifier(rule="perceptron", epochs=3), "linear --rule perceptron --epochs 3"),
+    "bayes": (parallel_nn.BayesClassifier(covariance="per_class"), "bayes --covariance per-class"),
 }
 
 
@@ -60,10 +51,10 @@ def test_an_estimator_and_the_command_give_the_same_bits_and_read_each_others_fi
 
 
 def test_saving_into_a_missing_folder_and_loading_another_file_are_refused(tmp_path):
-    with pytest.raises(InputError, match="does not exist"):
-        BayesClassifier().fit(IMAGES, LABELS).save(tmp_path / "missing" / "run.h5")
+    with pytest.raises(parallel_nn.InputError, match="does not exist"):
+        parallel_nn.BayesClassifier().fit(IMAGES, LABELS).save(tmp_path / "missing" / "run.h5")
     (tmp_path / "text.h5").write_text("no run")
-    with pytest.raises(InputError, match="not a run file"):
+    with pytest.raises(parallel_nn.InputError, match="not a run file"):
         parallel_nn.load(tmp_path / "text.h5")
 
 

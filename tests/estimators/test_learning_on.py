@@ -69,5 +69,7 @@ def test_what_cannot_be_added_is_refused_and_leaves_the_model_as_it_was():
     with pytest.raises(InputError, match="covariance has changed"):
         fitted.set_params(covariance="diagonal").partial_fit(DIGITS, NUMERALS)
     assert (fitted.predict_proba(DIGITS) == before).all()
+    with pytest.raises(InputError, match="hidden has changed"):
+        ElmanRegressor(hidden=4, epochs=1).fit(DIGITS, NUMERALS).set_params(hidden=5).partial_fit(DIGITS, NUMERALS)
     with pytest.raises(InputError, match="Gram form"):
         BayesClassifier(form="gram").fit(DIGITS, NUMERALS).partial_fit(DIGITS, NUMERALS)

@@ -13,6 +13,7 @@ def test_a_hopfield_network_without_labels_restores_its_patterns_downhill():
     memory = HopfieldNetwork(rule="hebb").fit(PATTERNS)
     assert memory.recall(PROBES).tolist() == memory.recall(PATTERNS, noise=0.1).tolist() == PATTERNS.tolist()
     assert memory.recall_details(-PROBES)["outcome"].tolist() == ["inverted"] * 4
+    assert (memory.score(PATTERNS), memory.score(PROBES)) == (1, 0)
     assert (memory.energy(PATTERNS) < memory.energy(PROBES)).all()
     np.testing.assert_allclose(memory.weight_matrix_, (PATTERNS.T @ PATTERNS - 4 * np.eye(100)) / 100, atol=1e-7)
 

@@ -82,6 +82,8 @@ def test_features_too_large_to_square_are_refused():
     x, labels, _ = clouds(30, 2)
     with pytest.raises(InputError, match="overflow"):
         BayesClassifier().fit(x * 1e200, labels)
+    with pytest.raises(InputError, match="Pattern 1 is so far"):
+        BayesClassifier(covariance="per-class").fit(x, labels).predict([[0, 0], [1e200, 0]])
 
 
 def test_a_scatter_beyond_any_memory_is_refused_before_it_is_allocated():

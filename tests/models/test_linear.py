@@ -117,13 +117,13 @@ def test_the_perceptron_stops_once_it_separates():
     x, labels = load_iris(return_X_y=True)
     fitted = LinearClassifier(rule="perceptron", epochs=500).fit(x, labels == 0)
     assert fitted.score(x, labels == 0) == 1
-    assert len(fitted.history_["accuracy"]) < 10
+    assert len(fitted.history_["epoch_accuracy"]) < 10
 
 
 def test_the_pocket_holds_the_best_weights_of_any_epoch():
     x, labels, _ = clouds(400, 4)
     fitted = LinearClassifier(rule="perceptron", epochs=30, patience=30).fit(x, labels)
-    accuracies = fitted.history_["accuracy"][1:]
+    accuracies = fitted.history_["epoch_accuracy"][1:]
     assert fitted.score(x, labels) == pytest.approx(max(accuracies))
     assert max(accuracies) > accuracies[-1]
 
@@ -145,3 +145,9 @@ def test_each_epoch_moves_the_prototypes_as_k_means_does():
         start, end = (weights["prototypes"][weights["owners"] == k] + weights["origin"] for weights in (before, after))
         expected = KMeans(4, init=start, n_init=1, max_iter=3, tol=0).fit(x[labels == k]).cluster_centers_
         np.testing.assert_allclose(end, expected, atol=1e-10)
+
+
+def test_flags_that_tell_nothing_do_not_drown_a_measurement():
+    random, labels = np.random.default_rng(0), np.arange(600) % 3
+    x = np.column_stack([labels + random.normal(size=600) / 6, random.integers(2, size=(600, 6))])
+    assert LinearClassifier(rule="piecewise").fit(x[:300], labels[:300]).score(x[300:], labels[300:]) > 0.85

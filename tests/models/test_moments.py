@@ -2,8 +2,11 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from sklearn.datasets import load_digits
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
-from parallel_nn.models.classical import byte_sums
+from parallel_nn import BayesClassifier
+from parallel_nn.models.classical import byte_sums, one_pass
 from parallel_nn.models.classical.moments import Moments
 
 KINDS = ["shared", "per-class", "diagonal"]
@@ -53,3 +56,27 @@ def test_byte_sums_are_exact_at_the_extremes_with_and_without_the_kernel(kind, d
         byte_sums.to_moments(found[-1], np.full(width, -byte_sums.middle(x.dtype)))
         assert_moments_of(found[-1], x[picks], labels, 1e-9)
     assert found[0].scatter.tobytes() == found[1].scatter.tobytes()
+
+
+@pytest.mark.parametrize("kind", KINDS[:2])
+@pytest.mark.parametrize(("dtype", "tolerance"), [(np.float32, 1e-6), (np.float64, 1e-13)])
+def test_bytes_over_255_are_summed_as_bytes_and_nothing_else_is(kind, dtype, tolerance):
+    levels, labels, picks = np.arange(512).reshape(32, 16).T % 256, np.arange(16) // 6, np.arange(16)
+    for x in (levels.astype(dtype, "C") / 255, levels.astype(dtype, "C") * dtype(1 / 255)):
+        moments = empty(kind, 3, 32)
+        assert byte_sums.from_fractions(moments, x, picks, labels, np.zeros(32))
+        assert_moments_of(moments, levels / 255, labels, tolerance)
+    for stray in (0.5, -1 / 255, 256 / 255, 1e-30, 1 - 10 * tolerance):
+        x[-1, -1], moments = stray, empty(kind, 3, 32)
+        assert not byte_sums.from_fractions(moments, x, picks, labels, np.zeros(32))
+        assert not moments.counts.any()
+
+
+@pytest.mark.parametrize("divisor", [1, 255])
+def test_the_kernels_of_a_large_problem_give_scikit_learns_answer_even_if_one_lane_declines(divisor, monkeypatch):
+    monkeypatch.setattr(one_pass, "KERNEL_PRODUCTS", 0)
+    x, labels = load_digits(return_X_y=True)
+    x[7, 7] = 3 if divisor == 1 else 3.3
+    x = x * 15 / divisor
+    expected = LinearDiscriminantAnalysis(solver="lsqr", shrinkage=0.1).fit(x, labels).predict_proba(x)
+    np.testing.assert_allclose(BayesClassifier(shrinkage=0.1).fit(x, labels).predict_proba(x), expected, atol=1e-10)

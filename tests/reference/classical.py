@@ -22,9 +22,8 @@ def first_positive(stages):
 
 
 def default_gaussian_probabilities(x, labels, probes, covariance):
-    """Bayes' rule with each feature in its range, and a spherical prior that counts as one pattern a feature."""
+    """Bayes' rule with each continuous feature in its range, and a spherical prior worth a pattern a feature."""
     ranges = np.ptp(x, axis=0)
-    ranges[ranges == 0] = ranges.max()
     x, probes, features = x / ranges, probes / ranges, x.shape[1]
     groups = [x[labels == k] for k in np.unique(labels)]
     scatters = [(group - group.mean(axis=0)).T @ (group - group.mean(axis=0)) for group in groups]

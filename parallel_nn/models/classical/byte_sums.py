@@ -54,6 +54,20 @@ def _add_by_kernel(sums: Array, products: Array, x: Array, picks: Array, labels:
         sums += new
 
 
+def from_fractions(empty: Moments, x: Array, picks: Array, labels: Array, origin: Array) -> bool:
+    """If the rows `picks` of a large real x are all bytes divided by 255, find their moments as those of bytes."""
+    if not len(picks) or np.abs((x[picks[0]] * 255 + 0.5) % 1 - 0.5).max() > 1e-3:  # spares loading the kernel
+        return False
+    levels = np.empty((len(picks), x.shape[1]), np.uint8)
+    if not getattr(kernels.levels, f"from_{x.dtype}")(levels, x, picks):
+        return False
+    add_sums(empty, levels, np.arange(len(picks)), labels, large=True)
+    to_moments(empty, 255 * origin - middle(levels.dtype))
+    empty.means[...] /= 255
+    empty.scatter[...] /= 255**2
+    return True
+
+
 def to_moments(sums: Moments, origin: Array) -> None:
     """Turn raw sums into moments in place, with the means measured from `origin`, a point in terms of v.
 

@@ -74,4 +74,7 @@ class Discriminant(Model):
         scores = np.empty((len(rows), self.problem.classes))
         for span in spans(len(rows), self.width, CACHED_VALUES // 2, self.least_block):
             scores[span] = self.scores(measured(self.expand(rows[span]), self.weights["origin"]))
+        if not np.isfinite(scores).all():
+            number = first + int(np.isfinite(scores).all(axis=1).argmin())
+            raise InputError(f"Pattern {number} is so far from the training data that its score overflows. Check it.")
         return {"prediction": self.decide(scores), "scores": scores}

@@ -36,9 +36,9 @@ class OnePass(Discriminant):
         form = "scatter" if kind == "diagonal" else self.settings.form or ("gram" if wide else "scatter")
         self.gram = form == "gram"
         self.exact = self.problem.dtype in ("uint8", "int8") and not (self.gram or expanded)
-        if self.exact and kind != "diagonal" and patterns * self.width**2 >= KERNEL_PRODUCTS:
-            self.kernel_modules = ("byte_products",)
-        lanes = lanes_of(self.width, 2048) if self.gram else lanes_of(patterns, 2048 * groups)
+        self.large = kind != "diagonal" and not expanded and patterns * self.width**2 >= KERNEL_PRODUCTS
+        self.kernel_modules = ("byte_products",) if self.exact and self.large else ()
+        lanes = lanes_of(self.width, 2048) if self.gram else lanes_of(patterns, 4096 * groups)
         self.lanes = self.settings.lanes or (ONE_PASS_LANES if self.exact else lanes)
         self.settings = replace(self.settings, form=form, lanes=self.lanes)
         self.size = patterns**2 if self.gram else Moments.size(kind, classes, self.width)
@@ -72,10 +72,11 @@ class OnePass(Discriminant):
         labels, x = batch.patterns.targets, batch.source.x.reshape(-1, self.inputs)
         order = np.lexsort((batch.picks, labels)) if self.exact else np.argsort(labels, kind="stable")
         picks, labels = batch.picks[order].astype(np.int64), labels[order]
+        moments = self._moments(out)
         if self.exact:
-            byte_sums.add_sums(self._moments(out), x, picks, labels, large=bool(self.kernel_modules))
-        else:
-            self._add_patterns(self._moments(out), x, picks, labels)
+            byte_sums.add_sums(moments, x, picks, labels, self.large)
+        elif not (self.large and byte_sums.from_fractions(moments, x, picks, labels, self.weights["origin"])):
+            self._add_patterns(moments, x, picks, labels)
 
     def merge(self, left: Array, right: Array, step: int) -> None:
         if self.exact or self.gram:

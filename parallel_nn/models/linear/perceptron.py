@@ -83,7 +83,7 @@ class Perceptron(LinearMachine):
         return [self.progress["candidates"]]
 
     def history(self) -> dict[str, float]:
-        errors = {"accuracy": self._errors, "pocket_accuracy": int(self.progress["record"][0])}
+        errors = {"epoch_accuracy": self._errors, "train_accuracy": int(self.progress["record"][0])}
         return {name: 1 - count / self.problem.patterns for name, count in errors.items()}
 
     def cost(self) -> Cost:
