@@ -124,11 +124,17 @@ def _require_suited(name: str, data: Split) -> None:
         raise InputError("The patterns are neither images nor of two values.")
 
 
+def _options(name: str, settings: CompareSettings) -> dict[str, Any]:
+    """A contender's options, as `train` would be given them."""
+    kind, own = CONTENDERS[name]
+    elman = {"hidden": settings.hidden and ",".join(map(str, settings.hidden)), "epochs": settings.epochs}
+    return own | {option: value for option, value in elman.items() if value and kind == "elman"}
+
+
 def _trial(name: str, data: Split, settings: CompareSettings, where: Where, tell: Listener) -> tuple[Trial, Model]:
     assert data.test is not None
-    kind, own = CONTENDERS[name]
-    elman = {"hidden": settings.hidden, "epochs": settings.epochs} if kind == "elman" else {}
-    chosen = settings_class(kind).pick({"seed": settings.seed, **own, **elman})
+    kind = CONTENDERS[name][0]
+    chosen = settings_class(kind).pick({"seed": settings.seed, **_options(name, settings)})
     run = train(kind, chosen, replace(data, test=None), where=where, listener=tell, review=False)
     model, test = prediction.loaded(run), data.test.patterns.gather()
     prediction.predict(model, test.select(slice(1)))  # loads its kernels, which is no part of the time
@@ -182,7 +188,7 @@ def _figures(
         {
             "name": name,
             "model": CONTENDERS[name][0],
-            "options": " ".join(f"{flag(option)} {value}" for option, value in CONTENDERS[name][1].items()),
+            "options": " ".join(f"{flag(option)} {value}" for option, value in _options(name, settings).items()),
             "accuracy": float(right[name][0].mean()),
             "interval": wilson(int(right[name][0].sum()), len(best)),
             "p_against_best": sign_test(right[name][0], best),

@@ -37,7 +37,7 @@ def test_every_model_is_scored_on_images_as_train_would_score_it(command, tmp_pa
     rows = by_name(result)
     assert rows.keys() == CONTENDERS.keys()
     assert (result["train_patterns"], result["test_patterns"]) == (180, 60)
-    for name in ("synergetic", "perceptron", "bayes-per-class"):
+    for name in ("elman-whole", "synergetic", "perceptron", "bayes-per-class"):
         words = [rows[name]["model"], "digits.npz", *rows[name]["options"].split(), "--holdout", "0.25", "--seed", "5"]
         assert command("train", *words, "--out", f"{name}.h5")["test_accuracy"] == rows[name]["accuracy"]
         assert rows[name]["noise_accuracies"][0] == rows[name]["accuracy"] > rows[name]["noise_accuracies"][-1]
