@@ -77,6 +77,8 @@ def show(summary: dict[str, Any], console: Console) -> None:
         if found["closed_form"]:
             counts.append(f"with enough cores {found['with_enough_cores']} (closed form {found['closed_form']:.1f})")
         console.say(f"Optimal ranks ({series['name']}): {'; '.join(counts)}.")
+    if noisy := study_tables.noise_warning(summary):
+        console.note(noisy)
     if summary["identical_weights"]:
         console.say("Every run gave the sequential run's weights, bit for bit.")
     else:

@@ -19,6 +19,7 @@ def write_study_page(path: Path, summary: dict[str, Any]) -> None:
         study=summary,
         figures={name: embedded(getattr(study_plots, name)(summary)) for name in FIGURES},
         table=study_tables.short(summary),
+        noisy=study_tables.noise_warning(summary),
         optimum=study_tables.optimum,
         has_faster_sequential=study_tables.has_faster_sequential(summary),
     )

@@ -60,7 +60,11 @@ def _over_ranks(summary: Summary, name: str, label: str) -> Figure:
         _draw(axes, points, name, style)
         handles.append(Line2D([], [], linestyle="", label=f"measured: {series}", **style))
     gain = counts if name == "speedup" or summary["scaling"] == "strong" else np.ones(len(counts))
-    _rank_axis(axes, counts, gain if name == "speedup" else summary["fastest_sequential"]["seconds"] / gain)
+    ideal = gain if name == "speedup" else summary["fastest_sequential"]["seconds"] / gain
+    _rank_axis(axes, counts, ideal)
+    # The axis follows the medians, since the interval of two noisy runs can be vast.
+    values = [*ideal, *(point[key] for point in summary["points"] for key in (name, f"predicted_{name}") if point[key])]
+    axes.set_ylim((0, 1.12 * max(values)) if axes.get_yscale() == "linear" else (min(values) / 1.3, 1.3 * max(values)))
     handles += [Line2D([], [], color="0.3", linestyle="--", label="analytical"), axes.lines[-1]]
     if any(point["labels"] for point in summary["points"]):
         text = " or ".join(sorted({label for point in summary["points"] for label in point["labels"]}))
@@ -93,8 +97,6 @@ def _rank_axis(axes: Axes, counts: Any, ideal: Any) -> None:
     shown = counts[:: -(-len(counts) // 12)]
     axes.set_xticks(shown, [str(count) for count in shown])
     axes.plot(counts, ideal, ":", color="0.45", label="ideal", zorder=1)
-    if axes.get_yscale() == "linear":
-        axes.set_ylim(bottom=0)
     axes.set_xlabel("ranks")
     axes.grid(color="0.92")
     axes.spines[["top", "right"]].set_visible(False)

@@ -5,6 +5,8 @@ from typing import Any
 
 Summary = dict[str, Any]
 
+NOISY = 1.5
+"""The ratio of an interval's ends from which a time says little."""
 _SERIES = ("series", "partition", "lanes", "blocks", "reduce", "dedicated_master")
 _ESTIMATES = ("seconds", "speedup", "efficiency", "serial_fraction", "speedup_over_fastest")
 _PLAIN = (
@@ -75,6 +77,13 @@ def latex(summary: Summary) -> str:
 
 def has_faster_sequential(summary: Summary) -> bool:
     return any(point["speedup_over_fastest"] != point["speedup"] for point in summary["points"])
+
+
+def noise_warning(summary: Summary) -> str | None:
+    intervals = [point["seconds_interval"] for point in summary["points"] if not point["labels"]]
+    if any(high > NOISY * low for low, high in filter(None, intervals)):
+        return "Some intervals are wide. More --repeats, more --steps or a quieter machine would narrow them."
+    return None
 
 
 def optimum(found: dict[str, Any], name: str) -> str:

@@ -85,9 +85,8 @@ class Sweep:
             self._run(case, timed=False)
         for number in range(repeats):
             runs = [partial(self._run, case) for case in missing if done["run", case] <= number]
-            probes = [
-                partial(self._calibrate, c) for c in self._calibrations(cases) if done["calibration", c] <= number
-            ]
+            due = [case for case in self._calibrations(cases) if done["calibration", case] <= number]
+            probes = [partial(self._calibrate, case) for case in due]
             if turns := [*probes, *runs]:
                 self._tell(Note(f"Round {number + 1} of {repeats}."))
             for turn in reversed(turns) if number % 2 else turns:  # so that a drift in speed favours no point

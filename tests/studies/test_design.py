@@ -22,7 +22,7 @@ def data(purpose="classify"):
 
 
 def design(counts, model="elman", settings=None, **study):
-    settings = settings_class(model)(**settings or {})
+    settings = settings_class(model).pick({"batch": 32, **(settings or {})})
     return Design(model, settings, data(settings.purpose), StudySettings(**study), counts, {})
 
 
@@ -94,7 +94,10 @@ def test_a_binding_is_written_as_spans():
 @pytest.mark.parametrize(
     ("name", "settings"),
     [
-        *(("elman", {"hidden": (16, 16), "partition": each}) for each in ("patterns", "neurons", "layers", "grid")),
+        *(
+            ("elman", {"hidden": (16, 16), "batch": 32, "partition": each})
+            for each in ("patterns", "neurons", "layers", "grid")
+        ),
         ("hopfield", {"rule": "projection"}),
         ("hopfield", {"rule": "centred"}),
         ("hopfield", {"rule": "centred", "partition": "neurons"}),

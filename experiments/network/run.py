@@ -1,0 +1,128 @@
+"""The cost model against real reductions on 1 to 24 rate-limited hosts, with compute emulated by timed waits.
+
+python -m experiments.network.run        as root, with iproute2 and MPICH
+"""
+
+import argparse
+import shlex
+import statistics
+import subprocess
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from matplotlib.figure import Figure
+
+from experiments.network import emulation
+from experiments.results import arguments_with_out, hardware, table
+from parallel_nn.cluster.launchers import local_launcher
+from parallel_nn.reports.study_plots import COLOURS
+from parallel_nn.settings.study import StudySettings
+from parallel_nn.studies import optimum
+from parallel_nn.studies.constants import ASSUMED, Compute, Hardware, Wire
+from parallel_nn.studies.cost_model import CostModel
+from parallel_nn.studies.launching import Launcher
+from parallel_nn.studies.tasks import calibrate
+from parallel_nn.studies.workload import Workload
+
+HOSTS = str(Path(__file__).resolve().parents[2] / "tests" / "testbed" / "hosts")
+ROUTES = ("star", "tree")
+
+
+@dataclass
+class Sweep:
+    """Seconds a step, by ranks."""
+
+    name: str
+    measured: dict[int, float]
+    predicted: dict[int, float]
+    closed_form: float
+
+    def row(self) -> list[str]:
+        errors = [abs(self.predicted[ranks] / seconds - 1) for ranks, seconds in self.measured.items()]
+        best, recommended = optimum.fastest(self.measured), optimum.fastest(self.predicted)
+        loss = self.measured[recommended] / self.measured[best] - 1
+        figures = f"{statistics.median(errors):.1%}", f"{max(errors):.1%}", best, recommended, f"{loss:.1%}"
+        return [self.name, *map(str, figures), f"{self.closed_form:.1f}"]
+
+
+@contextmanager
+def hosts(count: int, megabits: int) -> Iterator[Launcher]:
+    subprocess.run([HOSTS, "up", str(count), f"{megabits}mbit"], check=True)
+    try:
+        addresses = [f"10.77.0.{number + 1}" for number in range(count)]
+        reach = ["-launcher", "ssh", "-launcher-exec", HOSTS, "-localhost", addresses[0], "-hosts", ",".join(addresses)]
+        words = ["ip", "netns", "exec", "pnn-test-1", *local_launcher(), *reach, "-genv", "UCX_TLS", "tcp,self"]
+        yield Launcher(StudySettings(launcher=shlex.join(words)))
+    finally:
+        subprocess.run([HOSTS, "down", str(count)], check=True)
+
+
+def sweeps(counts: list[int], megabits: int) -> Iterator[Sweep]:
+    """The constants are measured on two hosts, before any timed step."""
+    model = emulation.Waiting()
+    rehearsal = partial(calibrate, model=model, patterns=emulation.PATTERNS, steps=1, counts=[4, 16, 64], crowd=1)
+    with hosts(counts[-1], megabits) as launcher, tempfile.TemporaryDirectory() as scratch:
+        constants = launcher.run(rehearsal, 2, Path(scratch))[0]
+        measured = {}
+        for ranks in counts:
+            measured[ranks], seconds = launcher.run(partial(emulation.step_seconds, ROUTES), ranks, Path(scratch))
+            print(f"{megabits} Mbit/s, {ranks} ranks: {measured[ranks]} in {seconds:.1f} s", flush=True)
+    machine = Hardware(Compute.pooled([constants]), ASSUMED["within"], Wire.pooled([constants["between"]]))
+    for route in ROUTES:
+        step = CostModel(Workload.of(model), machine, 1, route)
+        predicted = {ranks: step.seconds_on(ranks, cores_per_node=1) for ranks in counts}
+        own = {ranks: seconds[route] for ranks, seconds in measured.items()}
+        yield Sweep(f"{route}, {megabits} Mbit/s", own, predicted, optimum.closed_form(step, cores_per_node=1))
+
+
+def figure(found: list[Sweep]) -> Figure:
+    drawn = Figure(figsize=(7, 4), layout="constrained")
+    axes = drawn.subplots()
+    for sweep, colour in zip(found, COLOURS, strict=False):
+        for seconds, style, label in ((sweep.measured, "o", sweep.name), (sweep.predicted, "-", None)):
+            speedups = [seconds[1] / time for time in seconds.values()]
+            axes.plot(list(seconds), speedups, style, color=colour, label=label, markersize=4, linewidth=1)
+    axes.set(
+        xlabel="ranks, one a host", ylabel="speed-up", ylim=(0, None), xticks=[1, *range(4, max(sweep.measured) + 1, 4)]
+    )
+    axes.set_title("Measured (dots) and predicted (lines): real MPI messages, emulated compute", fontsize="medium")
+    axes.spines[["top", "right"]].set_visible(False)
+    drawn.legend(loc="outside lower center", ncols=len(found), frameon=False, fontsize="small")
+    return drawn
+
+
+def report(found: list[Sweep]) -> str:
+    header = ["sweep", "median error", "largest error", "best count", "recommended", "its loss", "closed form"]
+    steps = [
+        [ranks, *(f"{1e3 * each.measured[ranks]:.0f} / {1e3 * each.predicted[ranks]:.0f}" for each in found)]
+        for ranks in found[0].measured
+    ]
+    parts = [
+        "# Result",
+        f"Compute is emulated by timed waits; the ranks, the messages and the training loop are real. {hardware()}",
+        table(header, [sweep.row() for sweep in found]),
+        "![Measured and predicted speed-up](speedup.png)",
+        "Milliseconds a step, measured / predicted:",
+        table(["ranks", *(sweep.name for sweep in found)], steps),
+    ]
+    return "\n\n".join(parts) + "\n"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--ranks", default="1-24")
+    parser.add_argument("--megabits", type=int, nargs="+", default=[100, 50])
+    arguments = arguments_with_out(parser, __file__)
+    counts = sorted({1, 2, *StudySettings(ranks=arguments.ranks).ranks})
+    found = [sweep for megabits in arguments.megabits for sweep in sweeps(counts, megabits)]
+    figure(found).savefig(arguments.out / "speedup.png", dpi=150)
+    (arguments.out / "result.md").write_text(text := report(found), encoding="utf-8")
+    print(text)
+
+
+if __name__ == "__main__":
+    main()
