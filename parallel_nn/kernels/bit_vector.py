@@ -23,7 +23,8 @@ def bytes_above(_: Any, array: Any, row: Any, column: Any, flip: Any, cut: Any) 
     """The word whose bit i says whether (array[row, column + i] XOR flip) > cut, for unsigned bytes."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        values = builder.load(_pointer(context, builder, array, *args[:3], ir.VectorType(ir.IntType(8), 64)), align=1)
+        place = _pointer(context, builder, array, args[0], args[1], args[2], ir.VectorType(ir.IntType(8), 64))
+        values = builder.load(place, align=1)
         flipped = builder.xor(values, _spread(builder, args[3], 64))
         return builder.bitcast(builder.icmp_unsigned(">", flipped, _spread(builder, args[4], 64)), ir.IntType(64))
 

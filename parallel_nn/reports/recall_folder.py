@@ -38,7 +38,8 @@ def _write_pictures(folder: Path, recalled: Recalled) -> None:
 
 def _write_descent(folder: Path, recalled: Recalled) -> None:
     probes, ids = recalled.data.patterns.select(slice(FOLLOWED)), recalled.data.ids[:FOLLOWED]
-    course = recalled.model.trajectory(probes, recalled.settings, FRAMES_A_SWEEP)
+    per_sweep = 1 if recalled.settings.temperature else FRAMES_A_SWEEP
+    course = recalled.model.trajectory(probes, recalled.settings, per_sweep)
     recall_pictures.write_animation(folder / "recall.gif", course["states"])
     recall_plots.energies(course["time"], course["energy"], ids, "sweeps").savefig(folder / "energy.png")
 

@@ -11,6 +11,7 @@ from parallel_nn.models.patterns import Array
 
 SIDE = 96
 """Small patterns are enlarged to about this many pixels."""
+MOST_FRAMES = 120
 GAP = 6
 GROUND = (110, 130, 160)
 """Not a grey, so that the edge of any pattern shows."""
@@ -40,7 +41,8 @@ def sheet(rows: Sequence[Array]) -> Image.Image:
 
 def write_animation(path: Path, states: Array) -> None:
     """A GIF of states (probes, frames, ...), side by side, which lingers on the first and the last frame."""
-    frames = [sheet([states[:, frame]]) for frame in range(states.shape[1])]
+    shown = np.unique(np.linspace(0, states.shape[1] - 1, MOST_FRAMES).round().astype(int))
+    frames = [sheet([states[:, frame]]) for frame in shown]
     durations = [700, *[120] * (len(frames) - 2), 1500][: len(frames)]
     frames[0].save(path, "GIF", save_all=True, append_images=frames[1:], duration=durations, loop=0)
 

@@ -12,7 +12,7 @@ from parallel_nn.settings.options import option
 @dataclass(frozen=True, kw_only=True)
 class HopfieldSettings(MemorySettings):
     rule: Literal["auto", "hebb", "centred", "storkey", "projection", "perceptron", "dense"] = option(
-        "auto", "Learning rule. auto takes projection up to a pattern for every four neurons, and dense beyond."
+        "auto", "Learning rule. auto takes projection up to a pattern for four neurons, if it recalls them, else dense."
     )
     thresholds: Literal["zero", "midpoint", "banded"] | None = option(
         None, "The neurons' thresholds: midpoint for the centred rule and zero for the others, unless given."

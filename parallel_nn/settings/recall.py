@@ -29,9 +29,14 @@ class RecallSettings(AttentionSettings):
     update: Literal["asynchronous", "synchronous"] = option(
         "asynchronous", "Hopfield: one neuron after another, or all at once."
     )
-    temperature: float = option(0.0, "Hopfield: make random updates at this temperature, then settle.", least=0)
+    temperature: float = option(
+        0.0, "Hopfield: make random updates at this temperature, then settle.", least=0, most=1e6
+    )
     sweeps: int | None = option(
-        None, "Hopfield: passes over the neurons at a temperature (20), or with banded thresholds (40).", least=1
+        None,
+        "Hopfield: sweeps at a temperature (20), or with banded thresholds (40).",
+        least=1,
+        most=10_000,
     )
     scene: int | None = option(None, "Synergetic: find up to this many classes in each probe.", least=1, metavar="K")
     oscillate: bool = option(False, "Synergetic: let attention tire, so that perception of a probe alternates.")

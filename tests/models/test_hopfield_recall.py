@@ -32,7 +32,7 @@ def outcomes(model, x, **options):
     return [model.outcomes[number] for number in recalled(model, x, **options)["outcome"]]
 
 
-@pytest.mark.parametrize(("count", "thresholds"), [(9, "zero"), (9, "midpoint"), (45, "zero")])
+@pytest.mark.parametrize(("count", "thresholds"), [(9, "zero"), (9, "midpoint"), (45, "zero"), (80, "zero")])
 @pytest.mark.parametrize("rule", reference.RULES)
 def test_both_kinds_of_update_equal_the_naive_ones(rule, count, thresholds):
     model, w, theta = memory(rule, count, thresholds)

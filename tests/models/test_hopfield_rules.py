@@ -1,11 +1,21 @@
+from functools import partial
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from parallel_nn.cluster.running import Where
+from parallel_nn.data.in_memory import from_arrays
 from parallel_nn.errors import InputError
+from parallel_nn.jobs.training import train
 from parallel_nn.models.hopfield import bits, sums
+from parallel_nn.models.hopfield.model import Hopfield
+from parallel_nn.models.hopfield.training import Training
 from parallel_nn.models.patterns import Patterns
+from parallel_nn.settings.hopfield import HopfieldSettings
+from parallel_nn.settings.running import RunSettings
+from parallel_nn.storage.runs import read_run
 from tests.memories import bipolar, hopfield, run_of
 from tests.reference import hopfield as reference
 
@@ -52,10 +62,12 @@ def test_grey_patterns_are_cut_at_their_own_mid_range_or_at_zero(kind):
 
 def test_projection_survives_duplicate_and_dependent_patterns():
     x = bipolar(6, 80)
-    np.testing.assert_allclose(hopfield(np.r_[x, x, -x[:2]]).weight_matrix(), reference.projection(x), atol=1e-6)
+    np.testing.assert_allclose(
+        hopfield(np.r_[x, x, -x[:2]], rule="projection").weight_matrix(), reference.projection(x), atol=1e-6
+    )
 
 
-@pytest.mark.parametrize("count", [4, 70])
+@pytest.mark.parametrize("count", [4, 100])
 @pytest.mark.parametrize("rule", reference.RULES)
 def test_midpoint_thresholds_halve_the_gap_and_say_whether_any_would_do(rule, count):
     x = bipolar(count, 90, on=0.25)
@@ -66,7 +78,8 @@ def test_midpoint_thresholds_halve_the_gap_and_say_whether_any_would_do(rule, co
     thresholds, varies = run.weights["thresholds"], np.isfinite(on + off)
     np.testing.assert_allclose(thresholds[varies], (on + off)[varies] / 2, atol=1e-5)
     assert thresholds[0] < -abs(w[0]).sum() and thresholds[1] > abs(w[1]).sum()
-    assert run.figures["thresholds_can_stabilise"] == (on > off).all() == (run.figures["stable_fraction"] == 1)
+    assert run.figures["thresholds_can_stabilise"] == (on > off + 1e-9).all()
+    assert (run.figures["stable_fraction"] == 1) == (on > off - 1e-9).all()
 
 
 def test_hebb_loses_three_similar_patterns_and_says_so_and_the_default_keeps_them():
@@ -84,6 +97,13 @@ def test_auto_picks_a_rule_that_recalls_at_the_load(count, rule):
     assert figures["recall_fraction"] > 0.97
 
 
+def test_auto_leaves_a_projection_that_fails_at_a_light_load():
+    x = np.c_[bipolar(50, 56), np.ones((50, 200), np.int8)]
+    assert run_of("hopfield", x, rule="projection").figures["recall_fraction"] < 0.5
+    figures = run_of("hopfield", x).figures
+    assert (figures["rule"], figures["recall_fraction"]) == ("dense", 1)
+
+
 def test_a_memory_that_is_stable_but_restores_nothing_shows_it():
     figures = run_of("hopfield", bipolar(95, 100), rule="projection").figures
     assert figures["stable_fraction"] == 1 and figures["recall_fraction"] < 0.05
@@ -95,8 +115,25 @@ def test_photographs_are_stored_without_a_matrix(rule):
 
 
 def test_a_matrix_that_cannot_fit_is_refused_with_its_size_and_a_way_out():
-    with pytest.raises(InputError, match=r"needs 12\.8 GB.*--rule dense.*--partition neurons with -n 5"):
+    with pytest.raises(InputError, match=r"needs 12\.8 GB.*--rule dense.*--partition neurons with -n 4"):
         run_of("hopfield", bipolar(3, 200, 400), rule="hebb", memory=4)
+
+
+@pytest.mark.parametrize(("rule", "count"), [("hebb", 9), ("projection", 300), ("storkey", 200), ("perceptron", 9)])
+def test_a_run_that_broke_off_within_a_pass_resumes_to_the_same_bits(rule, count, tmp_path, monkeypatch):
+    def failing(model, total, step):
+        if step == 2:
+            raise ZeroDivisionError
+        Training.update(model, total, step)
+
+    monkeypatch.setattr(sums, "SLAB_BYTES", 2**12)
+    x, chosen = bipolar(count, 70), HopfieldSettings(rule=rule, thresholds="midpoint", epochs=4)
+    job = partial(train, "hopfield", chosen, from_arrays(x, None, "store"), where=Where(1))
+    with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
+        patch.setattr(Hopfield, "update", failing)
+        job(out=tmp_path / "run.h5", running=RunSettings(checkpoint_every=0))
+    assert read_run(tmp_path / "run.h5").course.step == 2
+    assert job(out=tmp_path / "run.h5", resume=True).figures["weights_sha256"] == job().figures["weights_sha256"]
 
 
 def test_a_blank_image_is_named():

@@ -61,8 +61,8 @@ def zero_diagonal(matrix: Array) -> Array:
 
 
 def is_factored(rule: str, patterns: int, neurons: int) -> bool:
-    """Whether a rule's two factors together are no wider than its matrix."""
-    return rule == "projection" or (2 if rule in SUMMED else 4) * patterns <= neurons
+    """Whether a rule's factors take no more room than its matrix. Two different ones are each 2P wide."""
+    return rule == "projection" or (1 if rule in SUMMED else 4) * patterns <= neurons
 
 
 def couplings(

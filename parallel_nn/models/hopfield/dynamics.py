@@ -40,6 +40,8 @@ class Descent:
             if settings.temperature:
                 raise InputError("Banded thresholds have an update of their own, with no --temperature. Leave it out.")
             self._banded(memory)
+        elif settings.sweeps and not settings.temperature:
+            raise InputError("Without --temperature a recall goes on until it rests. Leave out --sweeps.")
         elif settings.update == "asynchronous" and isinstance(memory, Pairwise):
             self._asynchronous(memory)
         else:

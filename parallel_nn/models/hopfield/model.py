@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any
 
@@ -9,7 +10,7 @@ import numpy as np
 
 from parallel_nn.errors import InputError
 from parallel_nn.models.corruption import corrupted
-from parallel_nn.models.hopfield import bits, verdict
+from parallel_nn.models.hopfield import bits, trial, verdict
 from parallel_nn.models.hopfield.couplings import couplings, is_factored
 from parallel_nn.models.hopfield.dynamics import Descent, are_stable
 from parallel_nn.models.hopfield.memories import Dense, Memory, Pairwise
@@ -20,9 +21,8 @@ from parallel_nn.models.patterns import Array, Arrays, Patterns
 from parallel_nn.settings.recall import RecallSettings
 
 STORED, INVERTED, SPURIOUS, CYCLE = range(4)
-MOST_CHECKED = 8192
-"""Of more patterns than this, an evenly spaced sample is checked for stability."""
-SAMPLED_PROBES = 256
+CHECKING_FLOPS = 1e11
+"""Where checking all patterns for stability would take more than this, an evenly spaced sample is checked."""
 
 
 class Hopfield(Training):
@@ -36,6 +36,8 @@ class Hopfield(Training):
         return self.neurons * (100 + 16 * min(self.problem.patterns, self.neurons))
 
     def load(self, weights: Mapping[str, Array]) -> None:
+        if self.on_trial:
+            self.chosen = replace(self.chosen, rule="projection" if "basis" in weights else "dense")
         unused = is_factored(self.chosen.rule, self.problem.patterns, self.neurons)
         self.weights = {name: weights[name] for name in weights if not (unused and name == "matrix")}
         self.__dict__.pop("memory", None)
@@ -142,15 +144,15 @@ class Hopfield(Training):
     def review(self, patterns: Patterns, spread: Spread) -> Review:
         """The share of the patterns that are stable, and of a sample that comes back exactly from 10% flips."""
         count = self.problem.patterns
-        checked, probes = min(count, MOST_CHECKED), SAMPLED_PROBES if self.neurons <= 4096 else SAMPLED_PROBES // 4
-        numbers = np.concatenate([np.arange(size) * count // size for size in (probes, checked)])
-        found = spread(partial(self._review, probes), Patterns(numbers[:, None]), min(64, self.block))["passed"]
-        return verdict.review(self, float(found[probes:].mean()), float(found[:probes].mean()))
+        probes = trial.sample(count, self.neurons)
+        checked = min(count, max(512, int(CHECKING_FLOPS / (self.probe_flops / 4))))
+        numbers = np.concatenate([probes, np.arange(checked) * count // checked])
+        found = spread(partial(self._review, len(probes)), Patterns(numbers[:, None]), min(64, self.block))["passed"]
+        return verdict.review(self, found[len(probes) :], found[: len(probes)])
 
-    def _review(self, probes: int, numbers: Patterns, first: int) -> Arrays:
+    def _review(self, probes: int, block: Patterns, first: int) -> Arrays:
         """Blocks among the first `probes` places test recall, and later ones stability."""
-        x = self.stored(numbers.flat()[:, 0])
+        numbers, thresholds = block.flat()[:, 0], self.chosen.thresholds
         if first < probes:
-            settings = RecallSettings(noise=verdict.NOISE, seed=self.chosen.seed)
-            return {"passed": self.recall(Patterns(x), first, settings)["exact"]}
-        return {"passed": are_stable(self.memory, x.reshape(len(x), -1), self.chosen.thresholds)}
+            return {"passed": trial.restored(self.memory, numbers, first, self.chosen.seed, thresholds)}
+        return {"passed": are_stable(self.memory, self.stored(numbers).reshape(len(numbers), -1), thresholds)}

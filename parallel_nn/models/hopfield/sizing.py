@@ -4,6 +4,7 @@ import math
 from dataclasses import replace
 
 from parallel_nn.errors import InputError
+from parallel_nn.kernels.memory import WIDTH
 from parallel_nn.models.hopfield.couplings import SUMMED, is_factored
 from parallel_nn.models.hopfield.sums import sum_type
 from parallel_nn.models.sizes import GB, memory_limit
@@ -30,19 +31,36 @@ def check_memory(settings: HopfieldSettings, patterns: int, neurons: int, rows: 
     """Refuse weights that are too large for a rank that holds `rows` rows of the matrix."""
     limit = memory_limit(settings.memory)
     matrix, working = _matrix_bytes(settings, patterns, neurons), _working_bytes(settings, patterns, neurons)
-    needed = max(matrix * rows / neurons + working * (settings.thresholds == "midpoint"), working)
+    beside = working * (settings.thresholds == "midpoint")
+    needed = max(matrix * rows / neurons + beside, working)
     if needed <= limit:
         return
     ways = ["--rule dense, which keeps only the patterns" if settings.rule != "dense" else "fewer patterns"]
-    if matrix and working < limit:
-        ranks = math.ceil(matrix / (limit - working))
-        ways.append(f"--partition neurons with -n {ranks + 1} or more")
+    if working < limit and (ranks := _ranks_needed(settings, neurons, (limit - beside) / matrix * neurons)):
+        ways.append(f"--partition neurons with -n {ranks} or more")
     ways += ["a smaller --size", f"--memory {math.ceil(max(needed, 0.1 * GB) / GB * 10) / 10:g} if there is that much"]
     whole = f" (the {neurons:,} x {neurons:,} matrix is {matrix / GB:.3g} GB)" if matrix else ""
     raise InputError(
         f"The {settings.rule} rule needs {needed / GB:.3g} GB of memory on a rank for {patterns:,} patterns of "
         f"{neurons:,} neurons{whole}, and the limit is {limit / GB:.3g} GB. Use {'; '.join(ways[:-1])}; or {ways[-1]}."
     )
+
+
+def blocks(settings: HopfieldSettings, neurons: int) -> int:
+    """The blocks of rows, each of which is made of whole panels of neurons."""
+    return min(settings.blocks, math.ceil(neurons / WIDTH))
+
+
+def rows_of(parts: range, count: int, neurons: int) -> slice:
+    """The rows of some of `count` blocks."""
+    panels = math.ceil(neurons / WIDTH)
+    return slice(*(min(neurons, WIDTH * (part * panels // count)) for part in (parts.start, parts.stop)))
+
+
+def _ranks_needed(settings: HopfieldSettings, neurons: int, most_rows: float) -> int | None:
+    count, panels = blocks(settings, neurons), math.ceil(neurons / WIDTH)
+    largest = {ranks: WIDTH * math.ceil(math.ceil(count / ranks) * panels / count) for ranks in range(2, count + 1)}
+    return next((ranks for ranks, rows in largest.items() if rows <= most_rows), None)
 
 
 def _matrix_bytes(settings: HopfieldSettings, patterns: int, neurons: int) -> int:

@@ -1,13 +1,14 @@
 """The Hopfield network's side of the training loop: a rule is a list of passes, and each step belongs to one."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from parallel_nn.kernels.memory import WIDTH
 from parallel_nn.models.exchange import Exchange
-from parallel_nn.models.hopfield import sizing
+from parallel_nn.models.hopfield import sizing, trial
 from parallel_nn.models.hopfield.couplings import SUMMED
 from parallel_nn.models.hopfield.passes import Layout, Packing, Pass, Workspace
 from parallel_nn.models.hopfield.stepwise import Perceptron, Storkey
@@ -23,15 +24,17 @@ BY_ROWS = ("weights/matrix", "weights/thresholds", "weights/margins")
 class Training(Model):
     name = "hopfield"
     exact = True
-    kernel_modules = ("bits",)
 
     def __init__(self, settings: HopfieldSettings, problem: Problem) -> None:
         super().__init__(replace(settings, lanes=settings.lanes or ONE_PASS_LANES), problem)
         self.neurons = problem.features(self.name)
         self.chosen = sizing.resolved(self.settings, problem.patterns, self.neurons)
         """The settings in force. `settings` keeps "auto", so that a memory that is added to chooses again."""
+        self.on_trial = (settings.rule, self.chosen.rule, self.chosen.thresholds) == ("auto", "projection", "zero")
+        """Whether the projection gives way to the dense rule if that recalls better. It then stores no basis."""
+        self.kernel_modules = ("bits", "chance", "settling") if self.on_trial else ("bits",)
         if self.chosen.partition == "neurons":
-            self.lanes, self.parts = 1, min(settings.blocks, math.ceil(self.neurons / WIDTH))
+            self.lanes, self.parts = 1, sizing.blocks(settings, self.neurons)
         self.block = 32 * max(1, min(16, 2**14 // self.neurons))
         self._plan(range(self.parts))
         self.epochs = len(self.schedule)
@@ -41,21 +44,18 @@ class Training(Model):
         self.schedule = [(each, step) for each in _passes(self.space) for step in range(each.steps)]
 
     def _rows(self, parts: range) -> slice:
-        """Blocks are made of whole panels of neurons."""
-        panels = math.ceil(self.neurons / WIDTH)
-        start, stop = (min(self.neurons, WIDTH * (part * panels // self.parts)) for part in (parts.start, parts.stop))
-        return slice(start, stop)
+        return sizing.rows_of(parts, self.parts, self.neurons)
 
-    def _check_memory(self, parts: range) -> None:
-        rows = self._rows(parts)
-        sizing.check_memory(self.chosen, self.problem.patterns, self.neurons, rows.stop - rows.start)
+    def _check_memory(self, holdings: Sequence[range]) -> None:
+        rows = max(rows.stop - rows.start for rows in map(self._rows, holdings))
+        sizing.check_memory(self.chosen, self.problem.patterns, self.neurons, rows)
 
     def initial(self, patterns: Patterns) -> Arrays:
-        self._check_memory(range(1))
+        self._check_memory([range(1)])  # what no number of ranks could hold
         return {} if patterns.y is None else {"weights/labels": patterns.targets.astype(np.int64)}
 
     def start(self, state: Arrays, exchange: Exchange) -> None:
-        self._check_memory(max(exchange.holdings, key=len))
+        self._check_memory(exchange.holdings)
         self._plan(exchange.holdings[exchange.place])
         for name, values in state.items():
             group, _, name = name.partition("/")
@@ -76,6 +76,9 @@ class Training(Model):
         current, step = self.schedule[step]
         current.update(total, step)
         self.finished = self.space.finished
+        weights = self.space.weights
+        if self.on_trial and "basis" in weights and trial.dense_is_better(weights, self.neurons, self.chosen.seed):
+            del weights["basis"]
 
     def shared(self, step: int) -> list[Array]:
         current, step = self.schedule[step]

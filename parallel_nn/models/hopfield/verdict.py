@@ -7,21 +7,25 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from parallel_nn.models.hopfield.memories import TOLERANCE
+from parallel_nn.models.hopfield.trial import NOISE
 from parallel_nn.models.model import Review
+from parallel_nn.models.patterns import Array
 
 if TYPE_CHECKING:
     from parallel_nn.models.hopfield.model import Hopfield
 
-NOISE = 0.1
 
-
-def review(model: Hopfield, stable: float, recalled: float) -> Review:
-    settings = model.chosen
+def review(model: Hopfield, steady: Array, restored: Array) -> Review:
+    """From which of the patterns checked were stable, and which of the noisy probes came back."""
+    settings, stable, recalled = model.chosen, float(steady.mean()), float(restored.mean())
     figures: dict[str, Any] = {"rule": settings.rule, "thresholds": settings.thresholds, "neurons": model.neurons}
     figures.update(stable_fraction=stable, recall_fraction=recalled)
+    if len(steady) < model.problem.patterns:
+        figures["stable_sample"] = len(steady)
     notes = [*_choices(model)]
     if "margins" in model.weights:
-        failing = int(np.count_nonzero(model.weights["margins"] <= 1e-9))
+        failing = int(np.count_nonzero(model.weights["margins"] <= TOLERANCE))
         figures.update(thresholds_can_stabilise=not failing, inseparable_neurons=failing)
         notes.append(
             f"No thresholds can make all patterns strictly stable under these weights: at {failing} of "
