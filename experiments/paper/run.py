@@ -12,11 +12,12 @@ from pathlib import Path
 from experiments.results import arguments_with_out, command, table
 from parallel_nn.reports.study_tables import optimum
 
-READING = "--size 400x200 --train-per-class 23"
+COMMON = "--size 400x200 --train-per-class 23 --batch 115 --steps 24 --repeats 3"
+"""Each step takes all 115 training images."""
 STUDIES = {
-    "rows, BPTT": "--feed rows --rule bptt --steps 48",
-    "rows, Elman's rule": "--feed rows --rule elman --steps 48",
-    "whole image": "--feed whole --steps 32",
+    "rows, BPTT": "--feed rows --rule bptt",
+    "rows, Elman's rule": "--feed rows --rule elman",
+    "whole image": "--feed whole",
 }
 NETWORKS = ["--hidden 64 --partition patterns,neurons,grid", "--hidden 64,64 --partition layers"]
 """A pipeline needs a second layer."""
@@ -27,7 +28,7 @@ def studies(data: Path, names: list[str], further: list[str]) -> Iterator[tuple[
     """Each study's name, its result, and its plan for single processors on Ethernet."""
     for name in names:
         for network in NETWORKS:
-            options = f"{READING} {STUDIES[name]} {network} --repeats 3".split()
+            options = f"{COMMON} {STUDIES[name]} {network}".split()
             # Not under /tmp, which the other hosts of a launcher do not see.
             with tempfile.TemporaryDirectory(dir=".") as folder:
                 study = command("study", "elman", data, *options, *further, "--out", folder)
@@ -63,6 +64,7 @@ def main() -> None:
     parts = [
         "# Result",
         f"Measured on {sum(host['cores'] for host in hosts)} cores ({next(iter(hosts))['processor']}). "
+        f"The options are `{COMMON}`. "
         "Every run gave its sequential run's weights. `layers` has two layers of 64 units, and the others one.",
         "## Processing time and speed-up",
         table(["input", "partition", "ranks", *timing], (row for name, each, _ in found for row in times(name, each))),

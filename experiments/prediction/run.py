@@ -21,7 +21,7 @@ SHAPES = {
     "pipeline": ((2_560, 40, 96), "elman --hidden 192,192 --batch 128 --partition layers"),
     "one pass": ((60_000, 30, 40), "bayes"),
 }
-"""(patterns, height, width) and the model. No shape here was looked at while the cost model was written."""
+"""(patterns, height, width) and the model. None of these was used to write or to tune the cost model."""
 
 
 def points(name: str, repeats: int) -> Iterator[dict]:

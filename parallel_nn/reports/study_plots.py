@@ -28,19 +28,19 @@ def time(summary: Summary) -> Figure:
 
 
 def ranks(summary: Summary) -> Figure:
-    """For each series' points, what each rank spent its time on in the run of median length."""
+    """For each series' points, the shares of each rank's time in the run of median length."""
     rows = [points[:: -(-len(points) // MOST_PANELS)][::-1] for points in (own[::-1] for _, own in _series(summary))]
     figure = Figure(figsize=(9.6, 0.6 + 2.3 * len(rows)), layout="constrained")
     grid, first = figure.add_gridspec(len(rows)), None
     for row, points in enumerate(rows):
-        widths = [1 + min(point["ranks"], 8) for point in points]
+        widths = [3 + min(point["ranks"], 4) for point in points]
         panels = grid[row].subgridspec(1, len(points), width_ratios=widths)
         for column, point in enumerate(points):
             axes = figure.add_subplot(panels[column], sharey=first)
             first = first or axes
             _stack(axes, point)
             axes.tick_params(labelleft=column == 0)
-            axes.set_ylabel(f"{point['series']}\nseconds".replace(", ", ",\n") if column == 0 else "")
+            axes.set_ylabel(f"{point['series']}\n% of the time".replace(", ", ",\n") if column == 0 else "")
     figure.legend(*figure.axes[0].get_legend_handles_labels(), loc="outside upper center", ncols=3, frameon=False)
     return figure
 
@@ -105,13 +105,13 @@ def _rank_axis(axes: Axes, counts: Any, ideal: Any) -> None:
 def _stack(axes: Axes, point: dict[str, Any]) -> None:
     count, bottom = point["ranks"], np.zeros(point["ranks"])
     for share, colour in SHARES.items():
-        top = bottom + [rank[share] for rank in point["per_rank"]]
+        top = bottom + [100 * rank[share] / sum(map(rank.get, SHARES)) for rank in point["per_rank"]]
         if count <= 32:
             axes.bar(range(count), top - bottom, bottom=bottom, color=colour, label=share)
         else:
             axes.stairs(top, np.arange(count + 1) - 0.5, baseline=bottom, fill=True, color=colour, label=share)
         bottom = top
     axes.set_title("\n".join([f"{count} ranks" if count > 1 else "sequential", *point["labels"]]), fontsize="small")
-    axes.xaxis.set_major_locator(MaxNLocator(4, integer=True, min_n_ticks=1))
-    axes.set(xlabel="rank", xlim=(-0.7, count - 0.3))
+    axes.xaxis.set_major_locator(MaxNLocator(3, integer=True, min_n_ticks=1))
+    axes.set(xlabel="rank", xlim=(-0.7, count - 0.3), ylim=(0, 100))
     axes.spines[["top", "right"]].set_visible(False)

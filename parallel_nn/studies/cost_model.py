@@ -8,6 +8,8 @@ down, one message at a time. The widest column stands for all, with its exchange
 from collections import Counter
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
+from functools import cache
+from typing import NamedTuple
 
 from parallel_nn.cluster import routes
 from parallel_nn.studies.constants import Hardware, Wire
@@ -38,8 +40,7 @@ class CostModel:
         return self.seconds([rank // cores_per_node for rank in range(ranks)])
 
 
-@dataclass(frozen=True)
-class _Edge:
+class _Edge(NamedTuple):
     """What passes between a row and its parent, in seconds."""
 
     child: int
@@ -63,6 +64,8 @@ class Step:
         self._share = self._parts / model.work.parts
         self._patterns = model.work.step_patterns(model.steps)
         self._merge = self._compute.merge(self._cost.partial_bytes * self._share)
+        # Thousands of ranks have only a few different shares and messages.
+        self._working, self._message = cache(self._lanes_seconds), cache(self._message_seconds)
         self.update = self._compute.update(self._cost.update_flops * self._share)
         self.update *= self._slowdown(0) if self.grid.columns > 1 else 1
 
@@ -84,15 +87,17 @@ class Step:
         return sum(self._wire(0, child).conference for child in routes.children(0, len(self._nodes), "tree"))
 
     def computing(self, row: int) -> float:
-        work, lanes = self._work, len(self.grid.lanes[row])
+        return self._working(len(self.grid.lanes[row])) * self._slowdown(row)
+
+    def _lanes_seconds(self, lanes: int) -> float:
         if not lanes:
             return 0.0
+        work = self._work
         flops = work.flops(self._model.steps, lanes, work.parts)
         more_merges = 0 if work.exact else max(0, lanes - round(flops / self._compute.lane_flops))
         if work.pipelined:
             return self._pipeline(self._compute.partial(flops) + more_merges * self._merge / self._share)
-        seconds = self._compute.partial(flops * self._share) + more_merges * self._merge
-        return seconds * self._slowdown(row)
+        return self._compute.partial(flops * self._share) + more_merges * self._merge
 
     def exchanging(self, row: int) -> float:
         """A swap is a message to each of the c - 1 other columns. Each group of lanes makes all but the empty ones."""
@@ -113,7 +118,7 @@ class Step:
         """m lanes through stages take (all stages + (m - 1) x the slowest stage) / m."""
         shares = [sum(self._cost.stage_shares[part] for part in parts) for parts in self.grid.parts]
         lanes = self._work.lanes
-        return whole * self._slowdown(0) * (sum(shares) + (lanes - 1) * max(shares)) / lanes
+        return whole * (sum(shares) + (lanes - 1) * max(shares)) / lanes
 
     def _passing(self, patterns: float) -> float:
         """In a pipeline, the first lane crosses every boundary, and each later one holds up the busiest stage."""
@@ -124,25 +129,30 @@ class Step:
         return 2 * (sum(hops) + (self._work.lanes - 1) * max(hops) * min(2, len(hops)))
 
     def _edges(self, row: int) -> list[_Edge]:
-        grid, work, route = self.grid, self._work, self._model.route
-        edges, height = [], self._height(grid.lanes[row])
+        grid, route = self.grid, self._model.route
+        edges, height = [], self._height(grid.lanes[row].start, grid.lanes[row].stop)
+        node = self._nodes[grid.rank(row, 0)]
         for child in routes.children(row, grid.rows, route):
-            messages = routes.messages(grid, child, route, work.exact)
-            merged = self._height(range(grid.lanes[row].start, messages[-1].stop))
+            messages = routes.messages(grid, child, route, self._work.exact)
+            merged = self._height(grid.lanes[row].start, messages[-1].stop)
             merges, height = height + len(messages) - merged, merged
-            sender, receiver = grid.rank(child, 0), grid.rank(row, 0)
-            wire, share = self._wire(receiver, sender), self._share
-            if self._nodes[sender] != self._nodes[receiver]:  # a node's columns share its link
-                share = min(1.0, share * min(grid.columns, self._busy[self._nodes[receiver]]))
-            whole = len(messages) * wire.one_way(self._cost.partial_bytes * share)
-            late = min(whole, len(messages) * wire.late(self._cost.partial_bytes * share))
-            down = wire.one_way(self._cost.shared_bytes * share)
-            edges.append(_Edge(child, whole - late, late + merges * self._merge, down, wire.latency))
+            is_near = self._nodes[grid.rank(child, 0)] == node
+            early, late, *back = self._message(is_near, 1 if is_near else min(grid.columns, self._busy[node]))
+            edges.append(_Edge(child, len(messages) * early, len(messages) * late + merges * self._merge, *back))
         return edges
 
-    def _height(self, lanes: range) -> int:
+    def _message_seconds(self, is_near: bool, columns: int) -> tuple[float, float, float, float]:
+        """The times of an `_Edge` with one partial result, on a link that so many columns of the grid share."""
+        wire = self._model.hardware.within if is_near else self._model.hardware.between
+        up, down = (
+            size * min(1, self._share * columns) for size in (self._cost.partial_bytes, self._cost.shared_bytes)
+        )
+        late = min(wire.one_way(up), wire.late(up))
+        return wire.one_way(up) - late, late, wire.one_way(down), wire.latency
+
+    def _height(self, start: int, stop: int) -> int:
         """How many partial results a run of lanes comes to."""
-        return min(1, len(lanes)) if self._work.exact else len(routes.subtrees(lanes, self._work.lanes))
+        return min(1, stop - start) if self._work.exact else len(routes.subtrees(range(start, stop), self._work.lanes))
 
     def _reduce(self, clocks: list[float], own: list[float], edges: list[list[_Edge]]) -> None:
         for row in reversed(range(len(clocks))):
