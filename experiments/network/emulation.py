@@ -17,8 +17,8 @@ from parallel_nn.settings.running import RunSettings
 from parallel_nn.storage.arrays import MemoryStore
 from parallel_nn.storage.runs import Course
 
-LANES, WEIGHTS, STEP_SECONDS = 64, 30_000, 0.4
-STEPS = 4
+LANES, WEIGHTS, STEP_SECONDS = 64, 15_000, 0.36
+STEPS = 3
 """The first opens the connections, and is not counted."""
 PATTERNS = Patterns(np.zeros((LANES, 1), np.uint8))
 

@@ -115,7 +115,7 @@ def report(found: list[Sweep]) -> str:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--ranks", default="1-24")
-    parser.add_argument("--megabits", type=int, nargs="+", default=[100, 50])
+    parser.add_argument("--megabits", type=int, nargs="+", default=[32, 16])
     arguments = arguments_with_out(parser, __file__)
     counts = sorted({1, 2, *StudySettings(ranks=arguments.ranks).ranks})
     found = [sweep for megabits in arguments.megabits for sweep in sweeps(counts, megabits)]

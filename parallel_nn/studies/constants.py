@@ -99,6 +99,7 @@ class Hardware:
     within: Wire
     """Between two ranks of a node."""
     between: Wire
+    longest_nap: float = 0.002
 
 
 ASSUMED = {"within": Wire.described(5e-6, 5e9), "between": Wire.described(25e-6, 1.25e9)}

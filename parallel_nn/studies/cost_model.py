@@ -12,6 +12,7 @@ from functools import cache
 from typing import NamedTuple
 
 from parallel_nn.cluster import routes
+from parallel_nn.cluster.link import SPIN_SECONDS
 from parallel_nn.studies.constants import Hardware, Wire
 from parallel_nn.studies.workload import Workload
 
@@ -160,17 +161,21 @@ class Step:
             for edge in sorted(edges[row], key=lambda edge: clocks[edge.child]):
                 link_free = arrived[edge.child] = max(link_free, clocks[edge.child]) + edge.early
             for edge in edges[row]:
-                clock = max(clock, arrived[edge.child]) + edge.late
+                clock = max(clock, arrived[edge.child]) + self._waking(abs(clock - arrived[edge.child])) + edge.late
             clocks[row] = clock
 
     def _share_weights(self, clocks: list[float], edges: list[list[_Edge]]) -> None:
         for row, own in enumerate(edges):
             for edge in reversed(own):
                 if self._cost.shared_bytes:
-                    clocks[edge.child] = clocks[row] + edge.down
+                    clocks[edge.child] = clocks[row] + self._waking(clocks[row] - clocks[edge.child]) + edge.down
                     clocks[row] = clocks[edge.child] + edge.acknowledgement
                 else:
                     clocks[edge.child] = clocks[0] - self.update
+
+    def _waking(self, waited: float) -> float:
+        """A rank that has waited long naps, as `cluster.link.poll` has it, and answers half a nap late."""
+        return 0.0 if waited < SPIN_SECONDS else min(waited / 50, self._model.hardware.longest_nap) / 2
 
     def _wire(self, rank: int, other: int) -> Wire:
         hardware = self._model.hardware

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from parallel_nn.storage.studies import Record
 from parallel_nn.studies import optimum
-from parallel_nn.studies.constants import Curve, Wire
+from parallel_nn.studies.constants import Curve, Hardware, Wire
 from parallel_nn.studies.cost_model import CostModel
 
 FACTOR = 4
@@ -73,8 +73,8 @@ def _with_ideal_links(model: CostModel, latency_share: float) -> CostModel:
         flat = Curve([(0, latency_share * wire.latency)])
         return Wire(flat, flat, latency_share * wire.conference)
 
-    hardware = model.hardware
-    return replace(model, hardware=replace(hardware, within=ideal(hardware.within), between=ideal(hardware.between)))
+    real = model.hardware
+    return replace(model, hardware=Hardware(real.compute, ideal(real.within), ideal(real.between), longest_nap=0.0))
 
 
 def _way_out(model: CostModel, partition: str) -> str:

@@ -63,5 +63,4 @@ class Workload:
         """Steps of a share of the work that nominally take this long, as whole epochs where those are short."""
         flops = self.most_lanes * self.cost.pattern_flops + self.cost.update_flops
         steps = max(3, int(seconds / (share * flops / NOMINAL_FLOPS + NOMINAL_STEP_SECONDS)))
-        epochs = round(steps / self.epoch_steps)
-        return epochs * self.epoch_steps if epochs else steps
+        return steps // self.epoch_steps * self.epoch_steps or steps

@@ -17,7 +17,7 @@ SLOW, FREE = Wire.pooled([link(0, 1e7)]), Wire.pooled([link(0, math.inf)])
 def model(work=None, route="tree", within=SLOW, between=SLOW, dedicated=False, **constants):
     """Of a single step, which all ranks begin together."""
     work = work or workload()
-    hardware = Hardware(Compute.pooled([calibration(work, **constants)]), within, between)
+    hardware = Hardware(Compute.pooled([calibration(work, **constants)]), within, between, longest_nap=0)
     return CostModel(work, hardware, 1, route, dedicated)
 
 
@@ -59,6 +59,12 @@ def test_a_message_that_need_not_wait_for_its_receiver_overlaps_with_compute():
     nodes, slower = ["a", "b", "a", "a"], {"crowd": 3, "crowding": 2.0, "within": FREE}
     assert model(route="star", between=SLOW, **slower).seconds(nodes) == pytest.approx(2 / 4 + 2 * HOP)
     assert model(route="star", between=eager, **slower).seconds(nodes) == pytest.approx(2 / 4 + HOP)
+
+
+def test_a_rank_that_has_waited_long_answers_half_a_nap_late():
+    awake = model(workload(lanes=3), between=FREE)
+    napping = replace(awake, hardware=replace(awake.hardware, longest_nap=0.002))
+    assert napping.seconds_on(2, 1) == pytest.approx(awake.seconds_on(2, 1) + 0.001)
 
 
 def test_ranks_of_one_node_slow_each_other():

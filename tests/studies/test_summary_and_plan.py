@@ -58,7 +58,7 @@ def test_a_plan_is_for_the_whole_training_on_the_described_cluster(tmp_path):
     points = {point["ranks"]: point for point in found["points"]}
     assert found["prediction"] and found["cluster"]["bandwidth_source"] == "given"
     assert points[1]["seconds"] == pytest.approx(50)
-    assert points[2]["seconds"] == pytest.approx(50 * (0.5 + 0.02), rel=1e-4)
+    assert points[2]["seconds"] == pytest.approx(50 * (0.5 + 0.02), rel=1e-3)
     assert points[2]["core_hours"] == pytest.approx(2 * points[2]["seconds"] / 3600)
     assert (found["optimal_ranks"], found["efficient_ranks"], found["limit"]) == (8, 4, "bandwidth")
     assert "--reduce tree" in found["advice"]
