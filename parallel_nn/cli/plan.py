@@ -21,9 +21,7 @@ def run(arguments: argparse.Namespace, console: Console) -> dict[str, Any]:
 
     found = plan(arguments.folder, settings)
     cluster = found["cluster"]
-    console.say(
-        f"PREDICTED, not measured: {found['model']} ({found['series']}), all {found['steps']:,} steps, start-up apart."
-    )
+    console.say(f"PREDICTED, not measured: the whole {found['model']} training ({found['series']}), without start-up.")
     console.say(
         f"Nodes have {cluster['cores_per_node']} cores like the study's. Between them: "
         f"{cell(cluster['latency_seconds'] * 1e6)} us ({cluster['latency_source']}), "

@@ -26,7 +26,7 @@ def _declare_for_model(parser: argparse.ArgumentParser) -> None:
         metavar="no,yes",
         help="The master takes no patterns; `no,yes` compares both ways.",
     )
-    # So that a command line of `train` needs only its first word and --out changed.
+    # Habits from `train`: -n is the rank count, a study always resumes, and test data is not needed.
     parser.add_argument("-n", dest="ranks", help=argparse.SUPPRESS)
     parser.add_argument("--test", dest="unused_test", help=argparse.SUPPRESS)
     parser.add_argument("--resume", action="store_true", help=argparse.SUPPRESS)
@@ -68,7 +68,7 @@ def run(arguments: argparse.Namespace, console: Console) -> dict[str, Any]:
 def show(summary: dict[str, Any], console: Console) -> None:
     from parallel_nn.reports import study_tables
 
-    console.say(f"{summary['scaling']} scaling, {summary['steps']:,} steps a run; medians [95% confidence]")
+    console.say(f"{summary['scaling']} scaling; steps a run: {summary['steps']:,}; medians [95% confidence]")
     console.table(*study_tables.short(summary, with_intervals=("seconds", "speedup")))
     console.say()
     for series in summary["series"]:

@@ -80,7 +80,7 @@ class Sweep:
         done = Counter((each["kind"], Case.from_json(each["case"])) for each in records)
         self._places = {Case.from_json(each["case"]): each["place"] for each in records if each["kind"] == "run"}
         if missing := [case for case in cases if done["run", case] < repeats]:
-            self._tell(Note(f"Warming up {len(missing)} points of {self._design.steps:,} steps."))
+            self._tell(Note(f"Warming up. Points to measure: {len(missing)}."))
         for case in missing:
             self._run(case, timed=False)
         for number in range(repeats):
