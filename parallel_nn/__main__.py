@@ -1,5 +1,6 @@
 """The program. Under a launcher only rank 0 reads the command line; the other ranks serve it."""
 
+import gc
 import os
 import sys
 from typing import Any
@@ -13,7 +14,9 @@ def main() -> int:
         from parallel_nn.cluster.membership import take_part
 
         take_part(launch, _command)
-    return _command(None)
+    status = _command(None)
+    gc.freeze()
+    return status
 
 
 def _command(team: Any) -> int:

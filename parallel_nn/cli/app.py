@@ -49,7 +49,8 @@ def run_command(words: Sequence[str], team: Any = None) -> int:
     try:
         with signals.handled(_interrupt), console:
             arguments = _parser(name).parse_args(words or ["--help"], argparse.Namespace(team=team))
-            console.result(import_module(f"parallel_nn.cli.{name}").run(arguments, console))
+            result = import_module(f"parallel_nn.cli.{name}").run(arguments, console)
+            console.result(result)
     except SystemExit as done:  # --help and --version
         return int(done.code or 0)
     except BrokenPipeError:  # the reader has seen enough, as with `| head`
@@ -61,7 +62,7 @@ def run_command(words: Sequence[str], team: Any = None) -> int:
             raise foreseen from None
         console.error(foreseen)
         return foreseen.exit_status
-    return 0
+    return result.get("exit_status", 0)
 
 
 def _interrupt(*_: Any) -> NoReturn:

@@ -82,7 +82,7 @@ class Director:
         if self._ending:
             return Orders(range(0), save=course.finished or self.checkpoints)
         self._busy += [status.busy for status in statuses]
-        self._stretch = self._next_stretch(passed)
+        self._stretch = self._next_stretch(min(passed, now - self._saved))
         save = self.checkpoints and passed > 0 and now - self._saved >= self._interval
         return Orders(self._stretch, save, self._balanced(grid) if epoch_ended else None)
 

@@ -1,10 +1,12 @@
 """Joining a team of ranks, and leaving it together."""
 
 import faulthandler
+import gc
 import os
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any, NoReturn
 
 from parallel_nn.cluster import environment, signals
@@ -26,6 +28,7 @@ def take_part(launch: Launch, lead: Callable[[Team], int]) -> NoReturn:
         with _deadline(START_SECONDS):
             mpi = _start_mpi(launch)
             team = _form(mpi.COMM_WORLD)
+            _unname_shared_memory()
     except InputError as error:
         if launch.rank == 0:
             print_error(error)
@@ -37,7 +40,8 @@ def take_part(launch: Launch, lead: Callable[[Team], int]) -> NoReturn:
     sys.stderr.flush()
     with _deadline(END_SECONDS):
         mpi.Finalize()
-    os._exit(status)
+    gc.freeze()  # collecting numba's objects one by one would only delay the end
+    sys.exit(status)
 
 
 def within(comm: Any, lead: Callable[[Team], Any]) -> Any:
@@ -62,6 +66,24 @@ def library_name() -> str:
     from mpi4py import MPI
 
     return " ".join(MPI.Get_library_version().replace("\0", "").splitlines()[0].split(",")[0].split())
+
+
+def library_path() -> str | None:
+    """Its file, where the system tells."""
+    return next((str(path) for path in _mapped_files() if path.name.startswith("libmpi")), None)
+
+
+def _unname_shared_memory() -> None:
+    """MPICH leaves its shared memory behind if the job is killed. All ranks have it mapped, so it needs no name."""
+    for path in _mapped_files():
+        if path.match("/dev/shm/mpich_shm_*"):
+            path.unlink(missing_ok=True)
+
+
+def _mapped_files() -> list[Path]:
+    maps = Path("/proc/self/maps")
+    lines = maps.read_text(errors="replace").splitlines() if maps.exists() else []
+    return [Path(name) for name in dict.fromkeys(line[line.index("/") :] for line in lines if "/" in line)]
 
 
 def _start_mpi(launch: Launch) -> Any:

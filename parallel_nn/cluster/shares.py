@@ -36,7 +36,7 @@ def receive_share(team: Team) -> Patterns:
     if visible:
         share = link.receive_object(0)
         neighbours = min(team.size, os.cpu_count() or 1)
-        if 2 * share.nbytes * neighbours > min(limits._allowances()):
+        if 2 * share.nbytes * neighbours > limits.free_bytes():
             return share
         return Patterns(_read(file, share.places), None if share.y is None else share.targets, None, share.per_step)
     shape, dtype, count, patterns, y, starts, per_step = link.receive_object(0)

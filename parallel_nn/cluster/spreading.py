@@ -1,6 +1,9 @@
 """Applying a function to fixed blocks of patterns, with the blocks shared out among the ranks."""
 
+import os
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
 
 import numpy as np
 
@@ -30,11 +33,21 @@ class Spreader(Spread):
         return _joined([result for result in results if isinstance(result, dict)])
 
 
-def apply_by_block(function: BlockFunction, patterns: Patterns, block: int, first: int = 0) -> Arrays:
+def apply_by_block(function: BlockFunction, patterns: Patterns, block: int, first: int = 0, threads: int = 1) -> Arrays:
     if len(patterns) <= block:
         return function(patterns, first)
-    starts = range(0, len(patterns), block)
-    return _joined([function(patterns.select(slice(start, start + block)), first + start) for start in starts])
+
+    def apply(start: int) -> Arrays:
+        return function(patterns.select(slice(start, start + block)), first + start)
+
+    each = map if threads == 1 else _pool(threads, os.getpid()).map
+    return _joined(list(each(apply, range(0, len(patterns), block))))
+
+
+@cache
+def _pool(threads: int, process: int) -> ThreadPoolExecutor:
+    """Kept, since each thread has buffers of its own. A forked process inherits no threads, so it needs another."""
+    return ThreadPoolExecutor(threads)
 
 
 def _apply_to_share(

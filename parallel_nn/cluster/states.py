@@ -1,5 +1,7 @@
 """Cutting a model's state into the parts that ranks hold, and putting it together again."""
 
+import math
+from itertools import chain
 from typing import Any, Protocol
 
 import numpy as np
@@ -8,6 +10,8 @@ from parallel_nn.cluster.routes import Grid
 from parallel_nn.cluster.team import Team
 from parallel_nn.models.model import Model
 from parallel_nn.models.patterns import Array, Arrays
+
+SLAB_VALUES = 1 << 22
 
 
 class Store(Protocol):
@@ -39,32 +43,49 @@ def send_state(team: Team, model: Model) -> None:
     state = model.state()
     team.link.send_object(0, _outline(state))
     for values in state.values():
-        team.link.send_object(0, np.require(values, requirements="C"))
+        for slab in _slabs(values.shape):
+            team.link.send_object(0, np.require(values[slab], requirements="C"))
 
 
 def collect_state(team: Team, model: Model, grid: Grid, store: Store | None) -> None:
     """Put the whole state into the store. The slaves' messages are all taken even if the store fails, or is None."""
     own = model.state()
     outlines = [_outline(own), *(team.link.receive_object(rank) for rank in range(1, grid.columns))]
-    pieces = (
-        (name, model.region(name, grid.parts[rank]), team.link.receive_object(rank) if rank else own[name])
-        for rank, outline in enumerate(outlines)
-        for name in outline
+    received = (
+        (rank, name, slab, team.link.receive_object(rank))
+        for rank in range(1, grid.columns)
+        for name, shape in outlines[rank].items()
+        for slab in _slabs(shape)
     )
     targets: dict[str, Any] = {}
     try:
-        for name, region, values in pieces if store else ():
+        for rank, name, slab, values in chain(((0, name, (), own[name]) for name in own), received) if store else ():
             assert store
-            if name not in targets and (not region or grid.columns == 1):
+            region = model.region(name, grid.parts[rank])
+            if not rank and (not region or grid.columns == 1):
                 store.put(name, values)
-                targets[name] = None
-            elif region:
+            elif region or name not in own:
                 if name not in targets:
                     targets[name] = store.create(name, _whole_shape(name, model, grid, outlines), values.dtype)
-                targets[name][region] = values
+                targets[name][_within(region or (), slab)] = values
     finally:
-        for _ in pieces:
+        for _ in received:
             pass
+
+
+def _slabs(shape: tuple[int, ...]) -> list[tuple[slice, ...]]:
+    if not shape or not shape[0]:
+        return [()]
+    rows = max(1, SLAB_VALUES // max(1, math.prod(shape[1:])))
+    return [(slice(start, min(start + rows, shape[0])),) for start in range(0, shape[0], rows)]
+
+
+def _within(region: tuple[slice, ...], slab: tuple[slice, ...]) -> tuple[slice, ...]:
+    """Where a slab of a region lies in the whole array."""
+    if not region or not slab:
+        return region or slab
+    first = region[0].start or 0
+    return slice(first + slab[0].start, first + slab[0].stop), *region[1:]
 
 
 def _outline(state: Arrays) -> dict[str, tuple[int, ...]]:

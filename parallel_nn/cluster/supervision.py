@@ -1,6 +1,7 @@
 """Starting ranks on this machine and seeing them through, from a process that never starts MPI itself."""
 
 import queue
+import re
 import secrets
 import subprocess
 import sys
@@ -91,6 +92,8 @@ class LocalJob:
         self._answered = False
         self._output.seek(0)
         said = self._output.read()[-4000:].decode(errors="replace").strip()
+        if verdict := re.search(r"^error: (.*)", said, re.MULTILINE):  # a slave's, when the master could not speak
+            raise JobError(verdict[1])
         if self._family or self._launcher.returncode in (9, -9):
             raise RankLost(f"a rank was lost (killed, or out of memory?). The launcher said:\n{said}")
         raise JobError(f"the ranks did not start; `parallel-nn doctor` looks for the cause. The launcher said:\n{said}")

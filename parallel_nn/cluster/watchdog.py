@@ -4,12 +4,14 @@ Slaves send the master heartbeats, which it answers. So a rank may be busy for a
 stopped, frozen or cut off is named and ends the job.
 """
 
+import faulthandler
 import os
 import sys
 import threading
 import time
 import traceback
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, NoReturn
 
 from parallel_nn.errors import ForeseenError, JobError
@@ -30,7 +32,7 @@ class Watchdog:
         from mpi4py import MPI
 
         self._comm, self._status = comm, MPI.Status()
-        self._threads_allowed = MPI.Query_thread() == MPI.THREAD_MULTIPLE
+        self.is_running = MPI.Query_thread() == MPI.THREAD_MULTIPLE
         self._launcher = os.getppid()
         self._sending: list[Any] = []
         self._beating, self._unanswered = threading.Lock(), 0
@@ -39,7 +41,7 @@ class Watchdog:
         self._thread = threading.Thread(target=self._watch, name="watchdog", daemon=True)
         self.report: Callable[[ForeseenError], None] = print_error
         self.set_timeout(RunSettings().timeout)
-        if self._threads_allowed:
+        if self.is_running:
             self._thread.start()
 
     def set_timeout(self, seconds: float) -> None:
@@ -54,7 +56,7 @@ class Watchdog:
 
     def close(self) -> None:
         self._done.set()
-        if self._threads_allowed:
+        if self.is_running:
             self._thread.join()
         self._comm.Free()
 
@@ -64,7 +66,7 @@ class Watchdog:
             trace = "".join(traceback.format_exception(error)).rstrip()
             error = JobError(f"rank {self._comm.rank} failed.\n{trace}")
         self._ending.acquire()
-        if self._comm.rank != 0 and self._threads_allowed:
+        if self._comm.rank != 0 and self.is_running:
             self._send(0, type(error)(str(error)[-8000:]))
             for _ in range(round(GRACE / 0.01)):
                 self._sending[-1].Test()
@@ -73,6 +75,8 @@ class Watchdog:
             self.report(error)
             time.sleep(0.1)  # an abort drops output that the launcher has not yet forwarded
         finally:
+            # An abort waits for the launcher's answer, which never comes over a dead link.
+            faulthandler.dump_traceback_later(1.0, exit=True, file=os.open(os.devnull, os.O_WRONLY))
             self._comm.Abort(error.exit_status)
             os._exit(error.exit_status)
 
@@ -109,6 +113,10 @@ class Watchdog:
             silence[rank] += passed
         rank = max(silence, key=silence.__getitem__, default=None)
         if rank is not None and silence[rank] > self._timeout + (GRACE if rank == 0 else 0):
+            from parallel_nn.cluster.reaper import watch_launcher
+
+            with suppress(Exception):  # nothing may stand in the way of the abort
+                watch_launcher()
             self.fail(
                 JobError(
                     f"rank {rank} has been silent for {self._timeout:g} s: it is stopped, or its host or link is down. "

@@ -17,9 +17,9 @@ _JUDGED_ROWS = 5000
 
 
 def default_window(values: Array) -> int:
-    """As many steps as a linear autoregression on the training rows finds useful, and at least 8 if it can be."""
+    """As many steps as a linear autoregression on the training rows finds useful, and at least 12 if it can be."""
     values = values[np.isfinite(values.sum(axis=1))][-_JUDGED_ROWS:]
-    least, most = max(1, min(8, len(values) // 3)), min(64, len(values) // 5)
+    least, most = max(1, min(12, len(values) // 3)), min(64, len(values) // 5)
     return least if most <= least else max(least, *(_useful_lags(column, most) for column in values.T[:16]))
 
 

@@ -1,5 +1,6 @@
 """Using a trained model."""
 
+from contextlib import nullcontext
 from functools import partial
 
 from parallel_nn.cluster import running
@@ -21,14 +22,19 @@ def loaded(run: Run) -> Model:
 
 
 def predict(model: Model, patterns: Patterns, where: Where | None = None, listener: Listener | None = None) -> Arrays:
-    """The model's answers, with the same bits on any number of ranks. Without `where`, in this process."""
+    """The model's answers, with the same bits however they are shared out.
+
+    Without `where` this takes one thread. Given no number of ranks, it takes a thread for each core if the model allows
+    that, which spares starting ranks.
+    """
+    threads = 1
     if where is not None and (len(patterns) > model.block or where.started):
-        where = where.settled(partial(ranks.for_prediction, model, len(patterns)))
-        return running.run(partial(_predict, model, patterns), where, listener)
-    if not model.uses_blas:
-        return apply_by_block(model.predict, patterns, model.block)
-    with running.one_thread():
-        return apply_by_block(model.predict, patterns, model.block)
+        if where.ranks or where.started or not model.threaded:
+            where = where.settled(partial(ranks.for_prediction, model, patterns))
+            return running.run(partial(_predict, model, patterns), where, listener)
+        threads = where.settled(lambda cores: cores).ranks or 1
+    with running.one_thread() if model.uses_blas else nullcontext():
+        return apply_by_block(model.predict, patterns, model.block, threads=threads)
 
 
 def _predict(model: Model, patterns: Patterns, team: Team) -> Arrays:

@@ -16,6 +16,7 @@ from parallel_nn.cluster.spreading import Spreader
 from parallel_nn.cluster.states import Store
 from parallel_nn.cluster.team import Team
 from parallel_nn.data.dataset import Split
+from parallel_nn.data.fitting import require_like_training
 from parallel_nn.errors import InputError, Stopped
 from parallel_nn.jobs import assessing, prediction, ranks, resuming
 from parallel_nn.models import catalogue
@@ -55,6 +56,7 @@ def train(
     """
     running, listener = running or RunSettings(), listener or ignore
     built = untrained(model, settings, data)
+    require_like_training(data, built.any_length)
     run = Run(model, built.settings, built.problem, data.encoding, Course(secrets.token_hex(8)))
     if out:
         files.require_writable(out, overwrite=overwrite or resume)
@@ -62,7 +64,7 @@ def train(
         if resume and (finished := _adopt_checkpoint(out, run, listener)):
             return finished
         files.remove_partials(out)
-    where = (where or Where()).settled(partial(ranks.for_training, built))
+    where = (where or Where()).settled(partial(ranks.for_training, built, data.train))
     task = Training(built, run, data, running, out, start_from, steps, review)
     result = cluster.run(task, where, listener, timeout=running.timeout, resumable=out is not None)
     return read_run(out) if out else result

@@ -21,6 +21,11 @@ OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, "_nr
 """Kernels allocate nothing, so views need no reference counts. Without the GIL, the heartbeat goes on beside them."""
 
 
+def has(feature: str) -> bool:
+    """Whether the kernels may use an extension of the instruction set."""
+    return f"+{feature}" in FEATURES.split(",")
+
+
 def array(dtype: Any, dimensions: int, layout: str = "C", *, writes: bool = False) -> Any:
     """The type of an array argument. Layout "A" takes any strides."""
     return types.Array(dtype, dimensions, layout, readonly=not writes)

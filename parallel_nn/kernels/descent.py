@@ -33,7 +33,7 @@ def squares(values: Any) -> float:
 
 @kernel(OUT, MATRIX, OUT, OUT, types.UniTuple(types.float64, 6))
 def adam(weights: Any, gradient: Any, first: Any, second: Any, constants: Any) -> None:
-    """With g = scale x gradient: m = b1 m + (1 - b1) g; v = b2 v + (1 - b2) g^2; w = shrink w - rate m / (v^1/2 + eps)."""
+    """g = scale x gradient; m = b1 m + (1 - b1) g; v = b2 v + (1 - b2) g^2; w = shrink w - rate m / (v^1/2 + eps)."""
     scale, rate, shrink, beta_1, beta_2, epsilon = constants
     for at in range(0, weights.shape[1], WIDTH):
         g = flushed(multiply(load(gradient, 0, at), scale), 1e-16)

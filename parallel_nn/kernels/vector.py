@@ -13,10 +13,10 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, register_model
 
-from parallel_nn.kernels.compiler import FEATURES
+from parallel_nn.kernels.compiler import has
 from parallel_nn.kernels.memory import WIDTH
 
-REGISTER = 16 if "+avx512f" in FEATURES else 8
+REGISTER = 16 if has("avx512f") else 8
 """The float32 values that a tile keeps in one register."""
 
 _INT32 = ir.IntType(32)

@@ -87,6 +87,8 @@ class Cost:
     """What the master sends back, over all parts."""
     swaps: tuple[tuple[int, float], ...] = ()
     """Calls of `Exchange.swap`, as (calls a step, bytes a pattern that all parts together put into one call)."""
+    scatters: tuple[tuple[int, float], ...] = ()
+    """As `swaps`, where each holder is sent only the values that concern its own neurons."""
     stage_shares: tuple[float, ...] = ()
     """In a pipeline, each part's share of `pattern_flops`."""
     stage_bytes: float = 0.0
@@ -152,6 +154,8 @@ class Model(ABC):
     """Patterns that `predict` takes at once."""
     uses_blas: bool = True
     """Whether `predict` calls BLAS, whose threads must then be held to one."""
+    threaded: bool = False
+    """Whether several threads may call `predict` at once, and gain by it."""
     finished: bool = False
     """Set by `update` at the end of an epoch to end the training early."""
 

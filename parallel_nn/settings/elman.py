@@ -13,7 +13,11 @@ from parallel_nn.settings.options import option
 class ElmanSettings(ModelSettings):
     task: Literal["classify", "regress", "forecast"] = option("classify", "What the outputs are.")
     hidden: tuple[int, ...] | None = option(
-        None, "Units in each layer, from the input upward. Default: 128.", least=1, most=2**15, metavar="N[,N...]"
+        None,
+        "Units in each layer, from the input upward. Default: 128; 32 in a forecast.",
+        least=1,
+        most=2**15,
+        metavar="N[,N...]",
     )
     activation: Literal["tanh", "logistic", "relu"] | None = option(None, "The hidden units. Default: tanh.")
     feed: Literal["rows", "columns", "whole"] = option("rows", "What the network sees of an image at each step.")
@@ -28,21 +32,23 @@ class ElmanSettings(ModelSettings):
     )
     truncate: int | None = option(None, "Cut back-propagation through time every this many steps.", least=1)
     epochs: int | None = option(None, "Passes over the patterns. Default: fewer for more patterns.", least=1)
-    batch: int | None = option(None, "Patterns a step. Default: 32 to 128, by the number of patterns.", least=1)
+    batch: int | None = option(None, "Patterns a step. Default: 16 to 128, by the number of patterns.", least=1)
     optimizer: Literal["adam", "sgd"] | None = option(None, "Default: adam.")
-    learning_rate: float | None = option(None, "Default: falls with the number of inputs.", above=0, most=1e30)
+    learning_rate: float | None = option(None, "Default: lower for more inputs, units or steps.", above=0, most=1e30)
     momentum: float | None = option(None, "SGD's momentum, or Adam's first beta. Default: 0.9.", least=0, below=1)
     schedule: Literal["cosine", "constant"] | None = option(None, "The learning rate over time. Default: cosine.")
     clip: float | None = option(None, "The gradient's largest norm; 0 does not clip. Default: 1.", least=0, most=1e30)
-    weight_decay: float = option(0.0, "Each step shrinks the weights by this times the learning rate.", least=0)
+    weight_decay: float | None = option(
+        None, "Each step shrinks the weights by this times the learning rate. Default: 0.1 with Adam.", least=0
+    )
     dropout: float = option(0.0, "Share of each layer's outputs that training hides.", least=0, below=1)
     class_weights: tuple[str, ...] | None = option(
         None, "`balanced`, or a weight for each class in the classes' order.", metavar="balanced|X,X,..."
     )
-    validation: float | None = option(
-        None, "Share of the patterns held out to stop early and keep the best weights.", least=0, below=1, metavar="F"
+    validation: float = option(
+        0.0, "Share of the patterns held out to stop early and keep the best weights.", least=0, below=1, metavar="F"
     )
-    patience: int | None = option(None, "Epochs without a better validation loss before stopping.", least=1)
+    patience: int = option(10, "Epochs without a better validation loss before stopping.", least=1)
     partition: Literal["patterns", "neurons", "layers", "grid"] | None = option(
         None, "What the ranks share out. Default: chosen from the problem's shape."
     )

@@ -53,8 +53,9 @@ class Blocks:
             incoming[self._place] = own
             own = np.concatenate(incoming)
         total = own[0].copy()
-        for addend in own[1:]:
-            total += addend
+        with np.errstate(all="ignore"):  # an overflow is reported once, as divergence
+            for addend in own[1:]:
+                total += addend
         out[:, : own.shape[2]], out[:, own.shape[2] :] = total, 0
 
 

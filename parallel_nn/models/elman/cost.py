@@ -1,5 +1,6 @@
 """Counted flops and bytes of an Elman network's step. A multiply-add is two flops."""
 
+from dataclasses import replace
 from typing import Any
 
 from parallel_nn.models.elman.feeding import fed_shape
@@ -21,13 +22,16 @@ def counted(settings: Any, problem: Problem, layout: Layout) -> Cost:
     answers = length if problem.per_step else 1
     stages[-1] += 6 * answers * hidden[-1] * layout.outputs * (2 if settings.readout == "both" else 1)
     flops, size = sum(stages), 4.0 * layout.size
+    cost = Cost(flops, UPDATE_FLOPS * layout.size, size, size)
+    norm = (1, 0.0)
     if settings.partition == "layers":
-        passed = 4 * length * max(hidden[:-1], default=0)
-        return Cost(flops, UPDATE_FLOPS * layout.size, size, size, ((1, 0),), tuple(s / flops for s in stages), passed)
-    swaps = [(1, 0.0), (1, 4 * answers * layout.outputs * settings.blocks)]  # the norm, and the outputs
-    for layer, units in enumerate(hidden):
-        is_top = layer == layout.top
-        swaps += [(steps - is_top, 4 * units), ((steps - 1) * through_time, 4 * units * settings.blocks)]
-        swaps += [] if is_top else [(1, 4 * length * units * settings.blocks)]
-    swapping = tuple(swap for swap in swaps if swap[0] and settings.blocks > 1)
-    return Cost(flops, UPDATE_FLOPS * layout.size, size, size, swapping)
+        shares, passed = tuple(stage / flops for stage in stages), 4 * length * max(hidden[:-1], default=0)
+        return replace(cost, swaps=(norm,), stage_shares=shares, stage_bytes=passed)
+    if settings.blocks == 1:
+        return cost
+    states = [(steps - (layer == layout.top), 4.0 * units) for layer, units in enumerate(hidden)]
+    outputs = (1, 4 * answers * layout.outputs * settings.blocks)
+    errors = [((steps - 1) * through_time, 4.0 * units * settings.blocks) for units in hidden]
+    errors += [(1, 4 * length * units * settings.blocks) for units in hidden[:-1]]
+    swaps, scatters = (tuple(call for call in calls if call[0]) for calls in ([norm, outputs, *states], errors))
+    return replace(cost, swaps=swaps, scatters=scatters)

@@ -1,5 +1,6 @@
 """Settings that the user left open, chosen from the problem's shape alone: never from the ranks or the machine."""
 
+import bisect
 import math
 from dataclasses import replace
 from typing import Any
@@ -20,6 +21,7 @@ USUAL = {
     "schedule": "cosine",
     "clip": 1.0,
 }
+FORECAST = {"hidden": (32,), "readout": "last", "batch": 32}
 PAPER = {
     "scale": "unit",
     "activation": "logistic",
@@ -33,14 +35,15 @@ PAPER = {
 
 def completed(settings: ElmanSettings, problem: Problem) -> Any:
     _check_data(settings, problem)
-    s = _fill(settings, **(USUAL | PAPER if settings.preset else USUAL))
+    s = _fill(settings, **(FORECAST if settings.task == "forecast" else {}))
+    s = _fill(s, **(USUAL | PAPER if s.preset else USUAL))
     steps, inputs = fed_shape(problem, s.feed)
     typical = problem.mean_length or steps
-    s = _fill(s, readout="last" if s.task == "forecast" or problem.per_step or steps == 1 else "both")
-    s = _fill(s, batch=32 if problem.patterns < 2_000 else 64 if problem.patterns < 20_000 else 128)
+    s = _fill(s, readout="last" if problem.per_step or steps == 1 else "both")
+    s = _fill(s, batch=16 << bisect.bisect([500, 2_000, 20_000], problem.patterns))
     s = replace(s, batch=min(s.batch, problem.patterns))
-    s = _fill(s, epochs=min(100, max(10, math.ceil(4_000 * s.batch / problem.patterns))), validation=0.0, patience=10)
-    s = _fill(s, learning_rate=_learning_rate(s, inputs))
+    s = _fill(s, epochs=_epochs(s, problem), learning_rate=_learning_rate(s, inputs, typical))
+    s = _fill(s, weight_decay=_weight_decay(s))
     weights = weight_count(s, problem)
     if weights > MOST_WEIGHTS:
         raise InputError(
@@ -62,14 +65,24 @@ def _fill(settings: Any, **values: Any) -> Any:
     return replace(settings, **{name: value for name, value in values.items() if getattr(settings, name) is None})
 
 
-def _learning_rate(settings: Any, inputs: int) -> float:
-    """Every weight into a unit moves at once, so the rate falls as there are more of them."""
-    narrowing = min(1.0, math.sqrt(128 / max(inputs, *settings.hidden)))
-    if settings.optimizer == "adam":
-        return float(f"{0.003 * narrowing:.3g}")
-    return float(
-        f"{(0.5 if settings.activation == 'logistic' else 0.2) * narrowing * (1 - 0.75 * settings.momentum):.3g}"
-    )
+def _epochs(settings: Any, problem: Problem) -> int:
+    """About 4,000 steps in 10 to 100 epochs. A very small set gets 1,500 steps, unless it is a series to forecast."""
+    steps = math.ceil(problem.patterns / settings.batch)
+    most = 100 if settings.task == "forecast" else max(100, min(400, 1_500 // steps))
+    return min(most, max(10, math.ceil(4_000 / steps)))
+
+
+def _learning_rate(settings: Any, inputs: int, steps: float) -> float:
+    """Lower where more weights move a unit at once, and where a change compounds over more steps of time."""
+    share = min(1.0, math.sqrt(128 / max(inputs, *settings.hidden)), max(32 / steps, 1 / 6))
+    plain = 0.5 if settings.activation == "logistic" else 0.2
+    rate = 0.003 if settings.optimizer == "adam" else plain * (1 - 0.75 * settings.momentum)
+    return float(f"{rate * share:.3g}")
+
+
+def _weight_decay(settings: Any) -> float:
+    wanted = 0.0 if settings.optimizer == "sgd" else 0.3 if settings.task == "forecast" else 0.1
+    return min(wanted, 0.01 / settings.learning_rate)
 
 
 def _partition(settings: Any, weights: int, steps: float) -> str:

@@ -1,0 +1,79 @@
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from parallel_nn.cluster import routes
+from parallel_nn.cluster.balancing import rebalanced
+from parallel_nn.cluster.lanes import Deal, Schedule
+from parallel_nn.cluster.routes import Grid
+from parallel_nn.data.in_memory import from_arrays
+from parallel_nn.jobs import ranks
+from parallel_nn.jobs.training import untrained
+from parallel_nn.models import catalogue
+from parallel_nn.models.model import Problem
+from parallel_nn.models.patterns import Patterns
+from parallel_nn.settings.elman import ElmanSettings
+
+quick = settings(max_examples=150, deadline=None, derandomize=True)
+
+
+def tree(lanes):
+    """The lanes' tree, straight from its definition."""
+    if len(lanes) == 1:
+        return lanes[0]
+    half = 2 ** int(np.ceil(np.log2(len(lanes))) - 1)
+    return tree(lanes[:half]), tree(lanes[half:])
+
+
+@quick
+@given(st.integers(1, 70), st.integers(1, 40), st.sampled_from(["tree", "star"]), st.booleans())
+def test_any_grid_merges_in_the_sequential_runs_tree(lanes, count, route, dedicated):
+    grid = Grid.of(count, lanes, 1, dedicated=dedicated)
+
+    def held(row):
+        stack = []
+        incoming = [item for child in routes.children(row, grid.rows, route) for item in held(child)]
+        for run, value in [(run, tree(run)) for run in routes.subtrees(grid.lanes[row], lanes, 4)] + incoming:
+            while stack and routes.are_siblings(stack[-1][0], run, lanes):
+                left, earlier = stack.pop()
+                run, value = range(left.start, run.stop), (earlier, value)
+            stack.append((run, value))
+        assert [run for run, _ in stack] == routes.messages(grid, row, route, exact=False)
+        return stack
+
+    assert held(0) == [(range(lanes), tree(range(lanes)))]
+
+
+@quick
+@given(st.integers(4, 90), st.integers(1, 40), st.integers(1, 11), st.integers(1, 5), st.sampled_from([0, 0.3]))
+def test_an_epoch_gives_every_pattern_once_in_the_same_batches_on_any_ranks(count, batch, lanes, holders, validation):
+    data = from_arrays(np.arange(count)[:, None], np.arange(count) % 2, "classify")
+    model = untrained("elman", ElmanSettings(batch=batch, lanes=lanes, validation=validation), data)
+
+    def batches(runs):
+        numbers = [Deal(model).numbers(run) for run in runs]
+        schedules = [Schedule(model, run, data.train.select(own), own) for run, own in zip(runs, numbers, strict=True)]
+        steps = range(2 * model.epoch_steps)
+        return [[int(x) for part in schedules for x in part.batch(step).patterns.flat()[:, 0]] for step in steps]
+
+    alone = batches([range(lanes)])
+    assert alone == batches(routes.split(lanes, holders))
+    for epoch in (alone[: model.epoch_steps], alone[model.epoch_steps :]):
+        assert sorted(x for step in epoch for x in step) == list(range(count))
+        assert all(len(step) == model.batch for step in epoch[: model.training_steps - 1])
+
+
+def test_a_rank_at_half_speed_keeps_a_third_of_the_lanes():
+    assert rebalanced(routes.split(16, 2), [1.0, 2.0], 0) == (range(11), range(11, 16))
+
+
+def test_lanes_stay_when_moving_them_would_not_pay():
+    assert rebalanced(routes.split(16, 2), [1.0, 1.1], 0) is None
+    assert rebalanced(routes.split(16, 2), [1.0, 2.0], moving_seconds=5) is None
+
+
+@pytest.mark.parametrize(("patterns", "epochs", "cores", "expected"), [(100, 1, 8, 1), (60_000, 10, 4, 4)])
+def test_ranks_are_started_only_where_they_help(patterns, epochs, cores, expected):
+    model = catalogue.build("elman", ElmanSettings(epochs=epochs), Problem(patterns, (28, 28), 10))
+    assert ranks.for_training(model, Patterns(np.zeros((patterns, 28, 28), "u1")), cores) == expected
