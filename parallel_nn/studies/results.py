@@ -90,8 +90,8 @@ class Results:
         """The model of a point's problem. Of its runs it takes only the counts of work and steps."""
         if series.cut not in self.calibrations:
             return None
-        wires = (self.wire(name) or ASSUMED[name] for name in ("within", "between"))
-        hardware = Hardware(Compute.pooled(self.calibrations[series.cut]), *wires)
+        within, between = (self.wire(name) or ASSUMED[name] for name in ("within", "between"))
+        hardware = Hardware(Compute.pooled(self.calibrations[series.cut]), within, between)
         steps = self.runs[case][0]["steps"]
         return CostModel(self.workload(case), hardware, steps, series.reduce, series.dedicated_master)
 
