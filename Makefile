@@ -29,7 +29,8 @@ test-mpi: $(VENV)/with-test ## Run the tests that live inside an MPI job.
 test-cluster: $(VENV)/with-test ## As root: test under Open MPI, under Slurm and across network namespaces.
 	$(BIN)/python -m pytest --quiet tests/testbed/test_*.py
 
-benchmark: $(VENV)/with-peers ## Time every feature beside its fastest peer. ARGS="elman --quick" picks; see ARGS=--help.
+benchmark: $(VENV)/with-peers ## Time every feature beside its fastest peer. ARGS=elman picks a topic; see ARGS=--help.
+	$(BIN)/python -m experiments.benchmark.agreement
 	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python -m experiments.benchmark $(ARGS)
 
 wheelhouse: $(BIN)/python ## Download all that `make install` and `make test` need, for a machine without a network.

@@ -1,0 +1,45 @@
+"""parallel_nn with its defaults: both read-outs, clipping and weight decay, none of which the peers have to do."""
+
+import sys
+
+from experiments.benchmark.contestants.serving import ONE_CALLS, Turn, serve
+from experiments.benchmark.shapes import Shape
+from parallel_nn.cluster.link import poll
+from parallel_nn.cluster.running import Where
+from parallel_nn.data.in_memory import from_arrays
+from parallel_nn.jobs.training import train
+from parallel_nn.settings.elman import ElmanSettings
+
+COMM = None
+if sys.argv[1:] == ["mpi"]:
+    from mpi4py.MPI import COMM_WORLD as COMM
+
+
+def prepare(shape: Shape, work: str) -> Turn:
+    x, y, lengths = shape.data()
+    x = [sequence[:length] for sequence, length in zip(x, lengths, strict=True)] if shape.mixed else x
+    options = {"hidden": (shape.hidden,) * shape.layers, "batch": shape.batch, "epochs": 2, **shape.options}
+    options |= {"activation": shape.activation, "rule": shape.rule}
+    if work == "train":
+        data, settings = from_arrays(x, y, shape.task), ElmanSettings(task=shape.task, **options)
+        where = Where(comm=COMM) if COMM else Where(1)
+        # The second epoch, whose buffers have been touched, as the peers' have.
+        return lambda: train("elman", settings, data, where=where, review=False).course.history[1]["seconds"]
+
+    from parallel_nn import ElmanClassifier
+
+    network = ElmanClassifier(**options).fit(x[: shape.batch], y[: shape.batch])
+
+    def predict() -> None:
+        for patterns in [x] if work == "predict" else [x[:1]] * ONE_CALLS:
+            network.predict(patterns)
+
+    return predict
+
+
+def relay(line: str) -> str:
+    poll(COMM.Ibarrier().Test)  # a blocking wait would take a core from whoever's turn it is
+    return COMM.bcast(line)
+
+
+serve(prepare, relay if COMM else str, not COMM or COMM.rank == 0)
