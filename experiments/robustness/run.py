@@ -1,4 +1,4 @@
-"""Kill a slave, the master or the launcher at a random moment, and resume: python -m experiments.robustness.run [TRIALS]"""
+"""Kill part of a job at a random moment, and resume it: python -m experiments.robustness.run [TRIALS]"""
 
 import sys
 import tempfile

@@ -85,7 +85,8 @@ class Worker:
         self._error: ForeseenError | None = None
         self.grid = grid
         if self._working:
-            for module in model.kernel_modules:
+            # Neighbours start from opposite ends, so that the first time each compiles half and loads the rest.
+            for module in model.kernel_modules[:: -1 if team.rank % 2 else 1]:
                 import_module(f"parallel_nn.kernels.{module}")
             exchange = RowExchange(team, grid) if grid.columns > 1 else Alone(model.parts)
             model.start(states.scatter_state(team, model, grid, director.first_state() if director else None), exchange)

@@ -14,7 +14,7 @@ from parallel_nn.kernels import products
 from parallel_nn.kernels.compiler import array, helper, kernel
 from parallel_nn.kernels.memory import WIDTH
 from parallel_nn.kernels.products import MATRIX, NUMBERS, OUT, even_share
-from parallel_nn.kernels.vector import add, load, multiply, store, subtract
+from parallel_nn.kernels.vector import add, load, multiply, prefetch, store, subtract
 
 SOURCE = types.Tuple((array(types.uint8, 2), MATRIX, array(types.float64, 2), array(types.float32, 2)))
 SLAB = array(types.float32, 2, writes=True)
@@ -34,6 +34,7 @@ def _scale(slab: Any, values: Any, rows: Any, first: int, count: int, scaling: A
             j = min(start, count - WIDTH)  # the last vector overlaps the one before, rather than run over the end
             centred = subtract(load(values, row, first + j), load(scaling, 0, first + j))
             store(slab, i, j, multiply(centred, load(scaling, 1, first + j)))
+            prefetch(values, row, first + count + j)  # the next slab, or the next step
 
 
 @helper
@@ -74,7 +75,7 @@ def project(out: Any, source: Any, rows: Any, weights: Any, bias: Any, slab: Any
         for first in range(0, len(weights), wide):
             count = min(wide, len(weights) - first)
             _read(slab, source, rows[top : top + tall], first, count)
-            products.multiply(part, slab[: len(part), :count], weights[first : first + count], True)
+            products.multiply(part, slab[: len(part), :count], weights[first:], True)
 
 
 @helper
@@ -114,7 +115,9 @@ def gradient(
                     for row in range(stop - start):
                         left[row, inputs + contexts - first] = 1
                 _copy(right, 0, deltas, delta_rows[start:stop], 0, out.shape[1])
-                products.multiply(total, left[: stop - start, : len(whole)].T, right, start > edges[lane])
+                products.multiply(
+                    total, left[: stop - start, : len(whole)].T, right[: stop - start], start > edges[lane]
+                )
             height += 1
             done = lane + 1
             while height > 1 and (done % 2 == 0 or lane == len(edges) - 2):

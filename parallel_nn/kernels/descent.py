@@ -4,31 +4,33 @@ from typing import Any
 
 from numba import types
 
-from parallel_nn.kernels.compiler import kernel
+from parallel_nn.kernels.compiler import array, kernel
 from parallel_nn.kernels.functions import flushed
 from parallel_nn.kernels.memory import WIDTH
-from parallel_nn.kernels.products import MATRIX, OUT
+from parallel_nn.kernels.products import MATRIX, NUMBERS, OUT
 from parallel_nn.kernels.vector import add, divide, element, fill, fma, load, multiply, root, store
 
 LEAST_MOMENT = 1e-30
 
 
-@kernel(MATRIX)
-def squares(values: Any) -> float:
-    """The sum of squares, in an order that only the matrix's shape decides."""
-    whole, totals, total = values.shape[1] // WIDTH * WIDTH, fill(0.0), 0.0
-    for row in range(len(values)):
-        line = fill(0.0)
-        for at in range(0, whole, WIDTH):
-            some = load(values, row, at)
-            line = fma(some, some, line)
-        totals, rest = add(totals, line), 0.0
-        for at in range(whole, values.shape[1]):
-            rest += values[row, at] * values[row, at]
-        total += rest
-    for lane in range(WIDTH):
-        total += element(totals, lane)
-    return total
+@kernel(MATRIX, NUMBERS, array(types.float64, 1, writes=True))
+def squares(values: Any, edges: Any, totals: Any) -> None:
+    """Add to each total the squares of the columns between two edges, in an order that only their shape decides."""
+    for top in range(0, len(values), 64):
+        for block in range(len(edges) - 1):
+            first, end = edges[block], edges[block + 1]
+            whole, sums, rest = end - (end - first) % WIDTH, fill(0.0), 0.0
+            for row in range(top, min(top + 64, len(values))):
+                line, tail = fill(0.0), 0.0
+                for at in range(first, whole, WIDTH):
+                    some = load(values, row, at)
+                    line = fma(some, some, line)
+                for at in range(whole, end):
+                    tail += values[row, at] * values[row, at]
+                sums, rest = add(sums, line), rest + tail
+            for lane in range(WIDTH):
+                rest += element(sums, lane)
+            totals[block] += rest
 
 
 @kernel(OUT, MATRIX, OUT, OUT, types.UniTuple(types.float64, 6))

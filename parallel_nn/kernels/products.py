@@ -24,7 +24,7 @@ def _strip(registers: int) -> Any:
     height = HEIGHTS[registers]
 
     @helper
-    def strip(out: Any, left: Any, right: Any, column: int, depth: tuple[int, int, int]) -> None:
+    def strip(out: Any, left: Any, right: Any, column: int, depth: tuple[int, int, int, int]) -> None:
         row, rows = 0, out.shape[0]
         while rows - row >= height and (height != 6 or rows - row != 8):  # 4 + 4 rows beat 6 + 2
             tile(height, registers, out, left, right, (row, column), depth)
@@ -60,7 +60,7 @@ def multiply(out: Any, left: Any, right: Any, keep: bool) -> None:
     terms = left.shape[1]
     deep = even_share(terms, DEPTH)
     for first in range(0, max(terms, 1), deep):
-        depth = (first, min(first + deep, terms), 1 if keep or first else 0)
+        depth = (first, min(first + deep, terms), 1 if keep or first else 0, deep if first + deep < len(right) else 0)
         column = 0
         while column < out.shape[1]:
             rest = (out.shape[1] - column) // REGISTER

@@ -19,7 +19,7 @@ from parallel_nn.kernels.memory import WIDTH
 REGISTER = 16 if has("avx512f") else 8
 """The float32 values that a tile keeps in one register."""
 
-_INT32 = ir.IntType(32)
+_BYTE, _INT32 = ir.IntType(8), ir.IntType(32)
 _FLOATS = ir.VectorType(ir.FloatType(), WIDTH)
 _INTEGERS = ir.VectorType(_INT32, WIDTH)
 
@@ -51,10 +51,17 @@ def _spread(builder: Any, scalar: Any, count: int) -> Any:
 def _pointer(context: Any, builder: Any, kind: Any, array: Any, row: Any, column: Any, to: Any) -> Any:
     """The address of array[row, column], as a pointer to `to`."""
     view = context.make_array(kind)(context, builder, array)
-    start = builder.bitcast(view.data, ir.IntType(8).as_pointer())
+    start = builder.bitcast(view.data, _BYTE.as_pointer())
     down = builder.mul(row, builder.extract_value(view.strides, 0))
     offset = builder.add(down, builder.mul(column, column.type(kind.dtype.bitwidth // 8)))
     return builder.bitcast(builder.gep(start, [offset]), to.as_pointer())
+
+
+def _fetch(builder: Any, address: Any) -> None:
+    """Ask for a line to be brought into the second-level cache. Any address is harmless."""
+    signature = ir.FunctionType(ir.VoidType(), [address.type, _INT32, _INT32, _INT32])
+    function = cgutils.get_or_insert_function(builder.module, signature, "llvm.prefetch.p0")
+    builder.call(function, [address, _INT32(0), _INT32(2), _INT32(1)])
 
 
 def _elementwise(formula: Callable[..., Any], *operands: Any) -> Any:
@@ -161,6 +168,14 @@ def store(_: Any, array: Any, row: Any, column: Any, values: Any) -> Any:
 
 
 @intrinsic
+def prefetch(_: Any, array: Any, row: Any, column: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        _fetch(builder, _pointer(context, builder, array, *args, _BYTE))
+
+    return types.void(array, types.intp, types.intp), emit
+
+
+@intrinsic
 def transpose_square(_: Any, out: Any, source: Any, row: Any, column: Any) -> Any:
     """Write the WIDTH x WIDTH square at source[row, column], transposed, to out[column, row]."""
 
@@ -183,13 +198,14 @@ def transpose_square(_: Any, out: Any, source: Any, row: Any, column: Any) -> An
 def tile(_: Any, height: Any, registers: Any, out: Any, left: Any, right: Any, corner: Any, depth: Any) -> Any:
     """A tile of a product, `height` rows by `registers` registers (both constants), at corner = (row, column).
 
-    With depth = (first, end, keep), each element takes the terms k = first, ..., end - 1 in that order by fused
-    multiply-adds, starting from its old value if `keep` is not 0 and from zero otherwise.
+    With depth = (first, end, keep, ahead), each element takes the terms k = first, ..., end - 1 in that order by fused
+    multiply-adds, starting from its old value if `keep` is not 0 and from zero otherwise. Meanwhile a cache line of
+    `right` is fetched from `ahead` rows further down; the tiles of a strip take turns over its lines.
     """
     register = ir.VectorType(ir.FloatType(), REGISTER)
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        (row, column), (first, end, keep) = (cgutils.unpack_tuple(builder, values) for values in args[5:])
+        (row, column), (first, end, keep, ahead) = (cgutils.unpack_tuple(builder, values) for values in args[5:])
         rows = [builder.add(row, row.type(i)) for i in range(height.literal_value)]
         columns = [builder.add(column, row.type(j * REGISTER)) for j in range(registers.literal_value)]
         places = [_pointer(context, builder, out, args[2], i, j, register) for i in rows for j in columns]
@@ -198,8 +214,12 @@ def tile(_: Any, height: Any, registers: Any, out: Any, left: Any, right: Any, c
             for place, total in zip(places, sums, strict=True):
                 builder.store(builder.load(place, align=1), total)
         scalars = context.make_array(left)(context, builder, args[3])
+        lines = -(-registers.literal_value * REGISTER // WIDTH)
+        turn = builder.urem(builder.udiv(row, row.type(height.literal_value)), row.type(lines))
+        fetched = builder.add(column, builder.mul(turn, row.type(WIDTH)))
         with cgutils.for_range(builder, end, start=first) as loop:
             k, totals = loop.index, iter(sums)
+            _fetch(builder, _pointer(context, builder, right, args[4], builder.add(k, ahead), fetched, _BYTE))
             line = [builder.load(_pointer(context, builder, right, args[4], k, j, register), align=1) for j in columns]
             for i in rows:
                 scalar = builder.load(cgutils.get_item_pointer(context, builder, left, scalars, [i, k]))
@@ -209,5 +229,5 @@ def tile(_: Any, height: Any, registers: Any, out: Any, left: Any, right: Any, c
         for place, total in zip(places, sums, strict=True):
             builder.store(builder.load(total), place, align=1)
 
-    pair, triple = types.UniTuple(types.intp, 2), types.UniTuple(types.intp, 3)
-    return types.void(height, registers, out, left, right, pair, triple), emit
+    corner, depth = types.UniTuple(types.intp, 2), types.UniTuple(types.intp, 4)
+    return types.void(height, registers, out, left, right, corner, depth), emit

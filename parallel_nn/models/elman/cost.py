@@ -16,7 +16,8 @@ def counted(settings: Any, problem: Problem, layout: Layout) -> Cost:
     length, hidden = problem.mean_length or steps, settings.hidden
     through_time = settings.rule == "bptt" and settings.truncate != 1
     stages = [
-        length * units * ((6 if layer else 4) * below + 4 * units) + 2 * (length - 1) * units**2 * through_time
+        length * units * ((6 if layer else 4) * below + 4 * layout.layers[layer].contexts)
+        + 2 * (length - 1) * units**2 * through_time
         for layer, (below, units) in enumerate(zip((inputs, *hidden), hidden, strict=False))
     ]
     answers = length if problem.per_step else 1

@@ -90,6 +90,7 @@ def _partition(settings: Any, weights: int, steps: float) -> str:
     several_lanes, several_blocks = (settings.lanes or 1) > 1, (settings.blocks or 1) > 1
     if several_blocks:
         return "grid" if several_lanes else "neurons"
+    weights -= sum(units**2 for units in settings.hidden) if steps == 1 else 0
     heavy = weights >= steps * max(150_000, 16 * settings.batch * sum(settings.hidden))
     return "neurons" if heavy and not several_lanes and not settings.blocks and min(settings.hidden) > 1 else "patterns"
 

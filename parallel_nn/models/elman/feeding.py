@@ -23,8 +23,8 @@ def fed_shape(problem: Problem, feed: str) -> tuple[int, int]:
 
 
 def source(rows: Array, scaling: Array) -> Source:
-    small, singles, doubles = (rows if kind == rows.dtype else none for kind, none in _NONE.items())
-    return small, singles, doubles, scaling
+    (small, singles, doubles), size = _NONE.values(), rows.itemsize
+    return rows if size == 1 else small, rows if size == 4 else singles, rows if size == 8 else doubles, scaling
 
 
 def scaling_table(shift: Array, scale: Array) -> Array:

@@ -7,6 +7,7 @@ import numpy as np
 
 from parallel_nn import kernels
 from parallel_nn.errors import InputError
+from parallel_nn.models.elman.feeding import fed_shape
 from parallel_nn.models.elman.layout import Layout
 from parallel_nn.models.elman.network import Network, Pass, group_size
 from parallel_nn.models.exchange import Alone
@@ -20,9 +21,10 @@ class Inference(threading.local):
     """Each thread gets buffers of its own, since the kernels run without the GIL."""
 
     def __init__(self, settings: Any, problem: Problem, weights: Arrays) -> None:
-        self._network = Network(settings, problem, Layout(settings, problem, range(1)), weights, Alone(1), 0)
+        layout = Layout(settings, problem, range(1), learning=False)
+        self._network = Network(settings, problem, layout, weights, Alone(1), 0)
         self._pass = Pass(self._network)
-        self._group = group_size(settings, problem.mean_length or problem.shape[0] if settings.feed != "whole" else 1)
+        self._group = group_size(settings, problem.mean_length or fed_shape(problem, settings.feed)[0])
 
     def predict(self, patterns: Patterns) -> Arrays:
         places = patterns.places

@@ -7,6 +7,7 @@ import numpy as np
 
 from parallel_nn.errors import InputError
 from parallel_nn.models.elman.feeding import Feed
+from parallel_nn.models.elman.layout import learns_context
 from parallel_nn.models.model import Problem
 from parallel_nn.models.patterns import Array, Arrays, Patterns
 
@@ -71,7 +72,8 @@ def first_weights(settings: Any, problem: Problem, inputs: int) -> Arrays:
     weights = {}
     for layer, units in enumerate(settings.hidden):
         into = weights[f"input_{layer}"] = uniform(inputs, units, gain / math.sqrt(max(inputs, 16)))
-        around = weights[f"recurrent_{layer}"] = (0.9 * gain * _rotation(generator, units)).astype(np.float32)
+        turn = _rotation(generator, units) if learns_context(settings, problem) else np.zeros((units, units))
+        around = weights[f"recurrent_{layer}"] = (0.9 * gain * turn).astype(np.float32)
         # Logistic units, and inputs from 0 to 1, rest near a half. The bias makes up for that.
         halves = [around] * (gain > 1) + [into] * (gain > 1 if layer else settings.scale == "unit")
         weights[f"bias_{layer}"] = np.zeros(units, np.float32) - sum(0.5 * part.sum(axis=0) for part in halves)

@@ -30,7 +30,9 @@ class Weights:
         self.inputs, self.contexts, self.bias = place.pieces(flat)
         self._originals = [piece[:, : place.columns] for piece in (self.inputs, self.contexts)]
         pairs = zip(self._originals, transposes, strict=True)
-        self.transposed = [matrix(place.columns, len(piece)) if wanted else _NO_ROWS for piece, wanted in pairs]
+        self.transposed = [
+            matrix(place.columns, len(piece)) if wanted and len(piece) else _NO_ROWS for piece, wanted in pairs
+        ]
         slab = min(place.rows, max(48, min(SLAB_COLUMNS - 2 * WIDTH, 96_000 // width // 48 * 48)))
         self.left = odd_lines(SLAB_ROWS, slab + 2 * WIDTH)
         self._right = matrix(SLAB_ROWS, width)

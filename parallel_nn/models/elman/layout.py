@@ -1,6 +1,7 @@
 """Which weights a rank holds, and where they lie in its one flat buffer."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from parallel_nn.kernels.memory import padded, pitch
@@ -10,6 +11,11 @@ from parallel_nn.models.patterns import Array, Arrays
 
 TALLIES = 3
 """Columns after the outputs, which `kernels.losses` fills."""
+
+
+def learns_context(settings: Any, problem: Problem) -> bool:
+    """With one step and a context of zeros, the recurrent weights get no gradient, so training leaves them out."""
+    return fed_shape(problem, settings.feed)[0] > 1 or settings.activation == "logistic"
 
 
 @dataclass(frozen=True)
@@ -22,17 +28,25 @@ class Matrix:
     has_bias: bool
     columns: int
 
-    @property
+    @cached_property
     def rows(self) -> int:
         return self.inputs + self.contexts + self.has_bias
 
-    @property
+    @cached_property
     def end(self) -> int:
         return self.start + self.rows * pitch(self.columns)
 
+    @cached_property
+    def _shape(self) -> tuple[int, int]:
+        return self.rows, pitch(self.columns)
+
+    @cached_property
+    def _width(self) -> int:
+        return padded(self.columns)
+
     def of(self, flat: Array) -> Array:
         """The matrix in a flat buffer, with its columns padded to whole vectors."""
-        return flat[self.start : self.end].reshape(self.rows, pitch(self.columns))[:, : padded(self.columns)]
+        return flat[self.start : self.end].reshape(self._shape)[:, : self._width]
 
     def pieces(self, flat: Array) -> tuple[Array, Array, Array]:
         matrix, contexts_end = self.of(flat), self.inputs + self.contexts
@@ -46,14 +60,15 @@ class Layout:
     inputs are the last state and whose context is the mean state. Its bias lies with the first block.
     """
 
-    def __init__(self, settings: Any, problem: Problem, parts: range) -> None:
+    def __init__(self, settings: Any, problem: Problem, parts: range, learning: bool = True) -> None:
         self.hidden, self.outputs = settings.hidden, problem.outputs or problem.classes
         by_layers = settings.partition == "layers"
         self.block_count, self.blocks = settings.blocks, range(1) if by_layers else parts
         self.layers: dict[int, Matrix] = {}
         self.size, below = 0, (fed_shape(problem, settings.feed)[1], *self.hidden)
         for layer in parts if by_layers else range(len(self.hidden)):
-            self.layers[layer] = Matrix(self.size, below[layer], self.hidden[layer], True, len(self.neurons(layer)))
+            contexts = self.hidden[layer] if not learning or learns_context(settings, problem) else 0
+            self.layers[layer] = Matrix(self.size, below[layer], contexts, True, len(self.neurons(layer)))
             self.size = self.layers[layer].end
         self.top, self.readout = len(self.hidden) - 1, None
         if self.top in self.layers:
@@ -77,7 +92,8 @@ class Layout:
         views = {}
         for layer, matrix in self.layers.items():
             inputs, recurrent, bias = (piece[:, : matrix.columns] for piece in matrix.pieces(flat))
-            views |= {f"input_{layer}": inputs, f"recurrent_{layer}": recurrent, f"bias_{layer}": bias[0]}
+            views |= {f"input_{layer}": inputs, f"bias_{layer}": bias[0]}
+            views |= {f"recurrent_{layer}": recurrent} if matrix.contexts else {}
         if self.readout:
             last, mean, bias = (piece[:, : self.outputs] for piece in self.readout.pieces(flat))
             pieces = {"readout_last": last, "readout_mean": mean, "readout_bias": bias[0] if len(bias) else bias}

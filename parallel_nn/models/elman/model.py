@@ -28,7 +28,7 @@ BLOCK_FLOPS = 1e9
 
 class Elman(Model):
     name = "elman"
-    kernel_modules = ("packing", "dense", "recurrence", "losses", "descent")
+    kernel_modules = ("dense", "packing", "descent", "losses", "recurrence")
     uses_blas, threaded = False, True
 
     def __init__(self, settings: ElmanSettings, problem: Problem) -> None:

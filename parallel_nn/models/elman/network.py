@@ -14,14 +14,13 @@ from parallel_nn.models.exchange import Exchange
 from parallel_nn.models.model import Problem
 from parallel_nn.models.patterns import Array, Arrays, Patterns
 
-CACHE_BYTES = 600_000
+CACHE_BYTES = 2_000_000
 
 
 def group_size(settings: Any, steps: float) -> int:
     """Patterns to take through time together: enough to repay fetching the weights, few enough to stay in cache."""
-    weights = 4 * max(settings.hidden) ** 2
     states = 8 * steps * sum(settings.hidden)
-    return int(min(256, max(64 if weights > CACHE_BYTES / 2 else 16, CACHE_BYTES // states)))
+    return int(min(512, max(64 if max(settings.hidden) > 256 else 16, CACHE_BYTES // states)))
 
 
 class Network:
@@ -31,9 +30,10 @@ class Network:
         self, settings: Any, problem: Problem, layout: Layout, state: Arrays, exchange: Exchange, lanes: int
     ) -> None:
         self.settings, self.problem, self.layout, self.exchange = settings, problem, layout, exchange
-        self.fitted = {name: values for name, values in state.items() if name.endswith(("_shift", "_scale"))}
         self.feed, self.blocks = Feed(settings, problem), Blocks(layout, exchange)
         self.flat = flattened(layout, state)
+        self.fitted = {name: state[name] for name in sorted(state.keys() - layout.named(self.flat).keys())}
+        """The stored arrays that training leaves as they are."""
         through_time = lanes > 0 and settings.rule == "bptt" and settings.truncate != 1
         self.layers = {
             number: Weights(place, self.flat, lanes, (lanes > 0 and number > 0, through_time))

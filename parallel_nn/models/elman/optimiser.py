@@ -21,20 +21,24 @@ class Optimiser:
         self._moments = {name: flattened(network.layout, progress, f"{name}.") for name in names}
         self._rows = [flat[None] for flat in (network.flat, *self._moments.values())]
         self._updates = int(progress["updates"][0]) if "updates" in progress else 0
-        self._views: tuple[Array, list[list[Array]], Array | None] | None = None
+        self._views: tuple[Array, list[tuple[Array, Array, Array]], Array | None] | None = None
+        self._squares = np.zeros(len(network.exchange.holdings[network.exchange.place]))
 
     def measure(self, total: Array) -> tuple[float, list[float]]:
         """The whole gradient's norm and the batch's tallies, which are the same on all ranks that hold a part."""
         network, exchange = self._network, self._network.exchange
         if self._views is None or self._views[0] is not total:
             self._views = total, *self._pieces(total)
-        _, parts, tally_columns = self._views
+        _, pieces, tally_columns = self._views
         tallies = [0.0] * TALLIES
         if tally_columns is not None:
             if network.layout.readout and network.layout.readout.has_bias:
                 tallies = tally_columns[-1].tolist()
             tally_columns.fill(0)
-        squares = [math.fsum(map(kernels.descent.squares, pieces)) for pieces in parts]
+        self._squares.fill(0)
+        for piece in pieces:
+            kernels.descent.squares(*piece)
+        squares = self._squares.tolist()
         if len(exchange.holdings) > 1:
             reports = [np.empty(TALLIES + len(held)) for held in exchange.holdings]
             reports[exchange.place][:] = tallies + squares
@@ -61,15 +65,17 @@ class Optimiser:
         named = {f"{kind}.{name}": v for kind, flat in self._moments.items() for name, v in layout.named(flat).items()}
         return named | {"updates": np.array([self._updates])}
 
-    def _pieces(self, total: Array) -> tuple[list[list[Array]], Array | None]:
-        """For each of this rank's parts, the views that make up its gradient; and the tallies' columns."""
-        layout, by_layers = self._network.layout, self._settings.partition == "layers"
-        parts: list[list[Array]] = [[] for _ in (layout.layers if by_layers else layout.blocks)]
+    def _pieces(self, total: Array) -> tuple[list[tuple[Array, Array, Array]], Array | None]:
+        """The arguments with which the kernel adds up each of this rank's parts' squares; and the tallies' columns."""
+        layout, by_layers, pieces = self._network.layout, self._settings.partition == "layers", []
         for place, (number, matrix) in enumerate(layout.layers.items()):
-            for block, columns in enumerate(layout.block_columns(number)):
-                parts[place if by_layers else block].append(matrix.of(total)[:, columns])
+            edges = [0, *(columns.stop for columns in layout.block_columns(number))]
+            if layout.block_count == 1:
+                edges[1] = matrix.of(total).shape[1]  # the padding is zero, and whole vectors are quicker
+            pieces.append((matrix.of(total), np.array(edges), self._squares[place if by_layers else 0 :]))
         if not layout.readout:
-            return parts, None
-        for part, rows in zip(parts[-len(layout.blocks) :], layout.block_columns(layout.top), strict=True):
-            part += [piece[rows] for piece in layout.readout.pieces(total) if len(piece[rows])]
-        return parts, layout.readout.of(total)[:, layout.outputs : layout.outputs + TALLIES]
+            return pieces, None
+        for block, rows in enumerate(layout.block_columns(layout.top), len(self._squares) - len(layout.blocks)):
+            own = [piece[rows] for piece in layout.readout.pieces(total) if len(piece[rows])]
+            pieces += [(piece, np.array([0, piece.shape[1]]), self._squares[block:]) for piece in own]
+        return pieces, layout.readout.of(total)[:, layout.outputs : layout.outputs + TALLIES]
