@@ -5,11 +5,12 @@ import os
 import sys
 from typing import Any
 
-from parallel_nn.cluster.environment import ONE_THREAD, current_launch
+from parallel_nn.cluster.environment import ONE_THREAD, RARE_COLLECTIONS, current_launch
 
 
 def main() -> int:
     os.environ.update(ONE_THREAD)  # before NumPy loads its BLAS
+    gc.set_threshold(RARE_COLLECTIONS)
     if launch := current_launch():
         from parallel_nn.cluster.membership import take_part
 

@@ -8,6 +8,8 @@ from pathlib import Path
 
 THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
 ONE_THREAD = dict.fromkeys(THREAD_VARIABLES, "1")
+RARE_COLLECTIONS = 100_000
+"""The garbage collector's threshold in our own processes. At Python's it runs hundreds of times during the imports."""
 GET_MPI = "Install an MPI runtime with `pip install 'mpich>=5'` (on Windows, impi-rt), or load your cluster's module."
 
 _LAUNCHERS = [

@@ -1,5 +1,6 @@
 """The program of ranks that `supervision` starts. The master takes one task from the process that started them."""
 
+import gc
 import os
 import threading
 from contextlib import suppress
@@ -37,6 +38,7 @@ def _obey(team: Team, starter: Conduit) -> None:
 
 
 if __name__ == "__main__":
+    gc.set_threshold(environment.RARE_COLLECTIONS)
     launch = environment.current_launch()
     assert launch, "the launcher set none of the variables that give a rank"
     membership.take_part(launch, lead)

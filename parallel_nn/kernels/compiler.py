@@ -63,9 +63,16 @@ def kernel(*arguments: Any) -> Callable[[Any], Any]:
 def _compile(function: FunctionType, arguments: tuple[Any, ...], folder: Path) -> Any:
     usual, config.CACHE_DIR = config.CACHE_DIR, str(folder)
     try:
-        return numba.njit([arguments], cache=True, **OPTIONS)(function)
+        dispatcher = numba.njit(cache=True, **OPTIONS)(function)
     finally:
         config.CACHE_DIR = usual
+    # numba's own way to a cached function first imports its whole compiler, which is half of a short command's time.
+    if cached := dispatcher._cache._load_overload(arguments, dispatcher.targetctx):
+        dispatcher.add_overload(cached)
+    else:
+        dispatcher.compile(arguments)
+    dispatcher.disable_compile()
+    return dispatcher
 
 
 def _fingerprint(function: FunctionType) -> str:

@@ -138,27 +138,31 @@ class Readout:
 
     def __init__(self, weights: Weights, top: Layer, outputs: int, blocks: Blocks, per_step: bool) -> None:
         self.weights, self._top, self._outputs, self._blocks, self._per_step = weights, top, outputs, blocks, per_step
-        self._capacity = (0, 0)
+        self._capacity, self.values = (0, 0), _NO_ROWS
+        """The values are the outputs, and then their errors."""
 
     def pool(self, group: Group) -> None:
-        top, self._group = self._top, group
-        if group.capacity != self._capacity:
-            self._capacity, rows = group.capacity, group.capacity[self._per_step]
-            self._values, self._ones = matrix(rows, self.weights.place.columns), np.ones((rows, 1), np.float32)
-            self._pooled = aligned((4, group.capacity[0], padded(len(top.own)) + WIDTH))[:, :, :-WIDTH]
-        self.values = self._values[: group.size if self._per_step else group.count]
-        """The outputs, and then their errors."""
-        if self._per_step:
-            self.last = self.mean = top.outputs[:, top.own.start :]
-            return
-        self.last, self.mean, self._of_last, self._of_mean = self._pooled[:, : group.count]
-        kernels.recurrence.pool(self.last, self.mean, top.outputs, group.by_pattern, group.step_rows, top.own.start)
+        top = self._top
+        if self._per_step or group.count != len(self.values) or group.capacity != self._capacity:
+            self._fit(group)
+        if not self._per_step:
+            kernels.recurrence.pool(self.last, self.mean, top.outputs, group.by_pattern, group.step_rows, top.own.start)
 
     def forward(self) -> None:
-        weights = self.weights
-        lefts, rights = (self.last, self.mean, self._ones), (weights.inputs, weights.contexts, weights.bias)
-        terms = [(left[: len(self.values), : len(right)], right) for left, right in zip(lefts, rights, strict=True)]
-        self._blocks.sum(self.values, terms, self._top.number, None)
+        self._blocks.sum(self.values, self._terms, self._top.number, None)
+
+    def _fit(self, group: Group) -> None:
+        top, weights, self._group = self._top, self.weights, group
+        if group.capacity != self._capacity:
+            self._capacity, rows = group.capacity, group.capacity[self._per_step]
+            self._values, self._ones = matrix(rows, weights.place.columns), np.ones((rows, 1), np.float32)
+            self._pooled = aligned((4, group.capacity[0], padded(len(top.own)) + WIDTH))[:, :, :-WIDTH]
+        self.values = self._values[: group.size if self._per_step else group.count]
+        self.last, self.mean, self._of_last, self._of_mean = self._pooled[:, : group.count]
+        if self._per_step:
+            self.last = self.mean = top.outputs[:, top.own.start :]
+        pairs = zip((self.last, self.mean, self._ones), (weights.inputs, weights.contexts, weights.bias), strict=True)
+        self._terms = [(left[: len(self.values), : len(right)], right) for left, right in pairs if len(right)]
 
     def pass_down(self) -> tuple[Array, ...]:
         """The arguments of the top layer's `backward`."""

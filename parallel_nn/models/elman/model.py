@@ -22,8 +22,8 @@ from parallel_nn.models.model import Batch, Cost, Model, Problem
 from parallel_nn.models.patterns import Array, Arrays, Patterns
 from parallel_nn.settings.elman import ElmanSettings
 
-BLOCK_FLOPS = 1e9
-"""Patterns are predicted in blocks that would take this much to train on: a millisecond or two."""
+BLOCK_FLOPS = 2e9
+"""Patterns are predicted in blocks that would take this much to train on: a few milliseconds."""
 
 
 class Elman(Model):
@@ -41,7 +41,7 @@ class Elman(Model):
         self.any_length = s.feed == "rows" and len(problem.shape) > 1
         steps, self._inputs = fed_shape(problem, s.feed)
         lanes = max(1, group_size(s, problem.mean_length or steps) * self.lanes // s.batch)
-        self.block = max(16, min(4096, int(BLOCK_FLOPS / self.cost().pattern_flops)) // 16 * 16)
+        self.block = max(32, min(4096, int(BLOCK_FLOPS / self.cost().pattern_flops)) // 64 * 64)
         self.together = 1 if self.pipelined else 1 << lanes.bit_length() - 1
 
     # Training
