@@ -37,7 +37,7 @@ class Shape:
     @property
     def patterns(self) -> int:
         weights = self.hidden * (self.inputs + self.hidden)
-        return self.batch * max(3, min(100, int(3e10 / (self.flops + 300 * weights))))
+        return self.batch * max(3, min(100, int(1.5e10 / (self.flops + 300 * weights))))
 
     def data(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Patterns (bytes if they are images, else float32), targets and lengths."""

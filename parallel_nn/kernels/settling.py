@@ -151,7 +151,7 @@ def settle(network: Any, states: Any, noise: Any, picks: Any, sweeps: int, last:
         if len(noise):
             _gather(noise, group, rows, jolts)
         for first in range(0, len(right), 128):
-            depth = (first, min(first + 128, len(right)), first)
+            depth = (first, min(first + 128, len(right)), first, 0)
             for k in range(0, right.shape[1], 4):
                 for lane in range(0, GROUP, 2 * REGISTER):
                     tile(4, 2, overlaps, right.T, spins, (k, lane), depth)
