@@ -7,12 +7,14 @@ import pickle
 import subprocess
 import sys
 import tempfile
+import warnings
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from scipy.linalg import LinAlgWarning
 from sklearn.base import clone
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis, QuadraticDiscriminantAnalysis
 from sklearn.linear_model import RidgeClassifier
@@ -60,6 +62,7 @@ pickle.dump(model, open(sys.argv[3], "wb"))
 
 
 def rows(data: Path | None) -> Iterator[Row]:
+    warnings.simplefilter("ignore", LinAlgWarning)  # the peers' float32 solves
     images, labels = _read(str(FASHION))
     flat, digits = images.reshape(len(images), -1), _read("digits")
     for name in MODELS:
@@ -85,7 +88,7 @@ def _peers(name: str, forms: list[np.ndarray]) -> Iterator[tuple[str, Any, np.nd
 
 
 def _row(case: str, ours: Callable[[], float], peers: dict[str, Callable[[], float]], **details: Any) -> Row:
-    seconds = interleave({"ours": ours, **peers})
+    seconds = interleave({"ours": ours, **peers}, repeats=3)
     return Row(case, seconds.pop("ours"), seconds, **details)
 
 

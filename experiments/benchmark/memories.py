@@ -54,10 +54,10 @@ def _storing(x: Array) -> Iterator[Row]:
     )
     case, peers = f"Hebb: store {len(x):,} patterns of {x.shape[1]:,} neurons", {"float32 X.T @ X": seconds["NumPy"]}
     target = 4 if "+avx512vpopcntdq" in FEATURES else 2
+    yield Row(f"{case}, one rank", seconds["one"], peers, target, "the default at this size; NumPy has both cores")
     yield Row(
-        f"{case}, 2 ranks", seconds["two"], peers, target, "the training clock, which starts with the ranks ready"
+        f"{case}, 2 ranks", seconds["two"], peers, remark="new processes, whose memory is touched for the first time"
     )
-    yield Row(f"{case}, one rank", seconds["one"], peers, remark="the training clock; NumPy has all cores")
     yield Row(f"{case}, the whole call", seconds["call"], peers, remark="one rank, with the weights' checksum")
 
 

@@ -14,12 +14,11 @@ import numpy as np
 from experiments.results import arguments_with_out, command, hardware, table
 
 SHAPES = {
-    "tall": ((9_600, 48, 40), "elman --hidden 96 --batch 192"),
-    "wide": ((6_400, 20, 100), "elman --hidden 320 --batch 64 --reduce star"),
-    "stacked": ((4_800, 36, 24), "elman --hidden 112,80 --batch 96 --rule elman"),
-    "whole": ((960, 150, 200), "elman --hidden 96 --batch 48 --feed whole --partition neurons"),
-    "pipeline": ((2_560, 40, 96), "elman --hidden 192,192 --batch 128 --partition layers"),
-    "one pass": ((60_000, 30, 40), "bayes"),
+    "tall": ((9_600, 40, 56), "elman --hidden 144 --batch 160"),
+    "wide": ((6_400, 16, 120), "elman --hidden 288 --batch 64 --reduce star"),
+    "stacked": ((4_800, 30, 36), "elman --hidden 160,96 --batch 96 --rule elman"),
+    "whole": ((960, 120, 180), "elman --hidden 128 --batch 64 --feed whole --partition neurons"),
+    "pipeline": ((2_560, 32, 128), "elman --hidden 224,224 --batch 128 --partition layers"),
 }
 """(patterns, height, width) and the model. None of these was used to write or to tune the cost model."""
 
@@ -46,7 +45,7 @@ def row(point: dict) -> list:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--shapes", nargs="+", choices=SHAPES, default=list(SHAPES))
-    parser.add_argument("--repeats", type=int, default=5)
+    parser.add_argument("--repeats", type=int, default=7)
     arguments = arguments_with_out(parser, __file__)
     found = [point for name in arguments.shapes for point in points(name, arguments.repeats)]
     errors = [abs(point["prediction_error"]) for point in found]

@@ -30,7 +30,7 @@ def run(arguments: argparse.Namespace, console: Console) -> dict[str, Any]:
     running = RunSettings.pick(vars(arguments))
     files.require_writable(arguments.out, overwrite=arguments.overwrite or arguments.resume)
     files.require_distinct(arguments.out, arguments.data, arguments.test)
-    where = options.where(arguments)
+    where = _where(arguments, console)
     settings, data = (_added if getattr(arguments, "add_to", None) else options.training_data)(arguments, console)
 
     from parallel_nn.jobs.training import train
@@ -48,6 +48,16 @@ def run(arguments: argparse.Namespace, console: Console) -> dict[str, Any]:
     )
     console.figures(trained.figures)
     return trained.figures
+
+
+def _where(arguments: argparse.Namespace, console: Console) -> Any:
+    """A missing MPI is worth a note even if this job is too small to want ranks."""
+    from parallel_nn.cluster import launchers, running
+
+    if arguments.n is None and not arguments.team and not launchers.local_launcher():
+        console.listen(running.NO_LAUNCHER)
+        return running.Where(1)
+    return options.where(arguments)
 
 
 def _added(arguments: argparse.Namespace, console: Console) -> tuple[Any, Any]:

@@ -14,6 +14,7 @@ from parallel_nn.models.patterns import Array
 CHUNK_BYTES = 1 << 28
 """Well under the 2 GiB at which some MPI libraries fail."""
 SPIN_SECONDS = 0.002
+NAP_SHARE, LONGEST_NAP = 0.02, 0.002
 _yield = getattr(os, "sched_yield", lambda: None)
 
 
@@ -29,7 +30,7 @@ def poll(ready: Callable[..., Any], *arguments: Any) -> None:
         if waited < SPIN_SECONDS:
             _yield()
         else:
-            time.sleep(min(waited / 50, 0.002))
+            time.sleep(min(waited * NAP_SHARE, LONGEST_NAP))
 
 
 class Link:

@@ -18,6 +18,7 @@ from parallel_nn.kernels import cache as kernel_cache
 T = TypeVar("T")
 RESTARTS = 3
 MOST_LOCAL_RANKS = 1024
+NO_LAUNCHER = Note(f"No mpiexec was found, so this runs sequentially. {environment.GET_MPI}")
 
 
 @dataclass(frozen=True)
@@ -78,7 +79,7 @@ def run(
             return membership.within(where.comm, lead_here)
     ranks = 1 if where.started else where.settled(lambda cores: cores).ranks or 1
     if ranks > 1 and not local_launcher():
-        listener(Note(f"No mpiexec was found, so this runs sequentially. {environment.GET_MPI}"))
+        listener(NO_LAUNCHER)
     elif ranks > 1:
         return _launch(lead, ranks, listener, resumable)
     with one_thread():

@@ -27,8 +27,8 @@ _SAMPLE = 64
 _KEPT_PIXELS = 1024 * 1024
 """Images of one size keep it, up to this."""
 _DEFAULT_SIDE = 128
-_COMPILED_PIXELS = 2 * 10**8
-"""With more pixels than this to make, the resizing kernel repays the loading of numba."""
+_COMPILED_PIXELS, _PHOTOGRAPH_PIXELS = 2 * 10**8, 60_000
+"""Above the first, the resizing kernel repays the loading of numba. An image counts as at least the second."""
 _SCAN_SIDE = 1000
 """A larger scan is reduced towards this before its ink is looked for."""
 
@@ -104,7 +104,9 @@ def _images(name: str, listing: Listing, request: Request) -> Dataset:
     if usual is None and (settings.crop or settings.binarize):
         usual = usual_ink(map(_thumbnail, sample[::4] if len(sample) > 32 else sample))
         notes += ink_notes(name, usual, settings)
-    compiled = not settings.colour and len(listing.ids) * sides[0] * sides[1] > _COMPILED_PIXELS
+    compiled = (
+        not settings.colour and len(listing.ids) * max(sides[0] * sides[1], _PHOTOGRAPH_PIXELS) > _COMPILED_PIXELS
+    )
     decoder = _Decoder(listing.folder, settings, sides, usual, compiled)
     shape = (len(listing.ids), *sides, *[3] * settings.colour)
     limits.require_memory(8 * int(np.prod(shape[1:])), "An image of that --size", "Give a smaller one.")

@@ -17,6 +17,7 @@ from parallel_nn.cluster.states import Store
 from parallel_nn.cluster.team import Team
 from parallel_nn.data.dataset import Split
 from parallel_nn.data.fitting import require_like_training
+from parallel_nn.data.limits import require_memory
 from parallel_nn.errors import InputError, Stopped
 from parallel_nn.jobs import assessing, prediction, ranks, resuming
 from parallel_nn.models import catalogue
@@ -65,6 +66,8 @@ def train(
             return finished
         files.remove_partials(out)
     where = (where or Where()).settled(partial(ranks.for_training, built, data.train))
+    way_out = "Make the model smaller, or share it among the ranks of several hosts with --partition."
+    require_memory(built.master_bytes(where.started or 1), f"Training this {model} model", way_out)
     task = Training(built, run, data, running, out, start_from, steps, review)
     result = cluster.run(task, where, listener, timeout=running.timeout, resumable=out is not None)
     return read_run(out) if out else result

@@ -219,6 +219,10 @@ class Model(ABC):
         """Figures of the epoch that has just ended, on the master."""
         return {}
 
+    def master_bytes(self, ranks: int) -> int:
+        """The memory that training takes on the master, where the model does not check that itself."""
+        return 0
+
     def more_ranks(self) -> str:
         """A sentence on which setting would put more ranks to work."""
         if self.parts > 1:

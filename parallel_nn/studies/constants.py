@@ -8,6 +8,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from parallel_nn.cluster.link import LONGEST_NAP
+
 Samples = Sequence[Sequence[float]]
 """(amount, seconds) pairs."""
 
@@ -99,7 +101,7 @@ class Hardware:
     within: Wire
     """Between two ranks of a node."""
     between: Wire
-    longest_nap: float = 0.002
+    longest_nap: float = LONGEST_NAP
 
 
 ASSUMED = {"within": Wire.described(5e-6, 5e9), "between": Wire.described(25e-6, 1.25e9)}

@@ -12,12 +12,10 @@ from functools import cache
 from typing import NamedTuple
 
 from parallel_nn.cluster import routes
-from parallel_nn.cluster.link import SPIN_SECONDS
+from parallel_nn.cluster.directing import STRETCH_SECONDS
+from parallel_nn.cluster.link import NAP_SHARE, SPIN_SECONDS
 from parallel_nn.studies.constants import Hardware, Wire
 from parallel_nn.studies.workload import Workload
-
-CONFERENCE_SECONDS = 0.05
-"""How often the training loop has the ranks confer within an epoch."""
 
 
 @dataclass(frozen=True)
@@ -33,7 +31,7 @@ class CostModel:
         step = Step(self, nodes)
         first, steady = step.seconds()
         # Ranks confer after each epoch at least, and the step that follows overlaps with nothing.
-        stretches = min(self.steps, self.steps / self.work.epoch_steps + self.steps * steady / CONFERENCE_SECONDS)
+        stretches = min(self.steps, self.steps / self.work.epoch_steps + self.steps * steady / STRETCH_SECONDS)
         return stretches * (first + step.conference()) + (self.steps - stretches) * steady
 
     def seconds_on(self, ranks: int, cores_per_node: int) -> float:
@@ -175,7 +173,7 @@ class Step:
 
     def _waking(self, waited: float) -> float:
         """A rank that has waited long naps, as `cluster.link.poll` has it, and answers half a nap late."""
-        return 0.0 if waited < SPIN_SECONDS else min(waited / 50, self._model.hardware.longest_nap) / 2
+        return 0.0 if waited < SPIN_SECONDS else min(waited * NAP_SHARE, self._model.hardware.longest_nap) / 2
 
     def _wire(self, rank: int, other: int) -> Wire:
         hardware = self._model.hardware

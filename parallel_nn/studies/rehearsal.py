@@ -20,7 +20,7 @@ from parallel_nn.models.patterns import Array, Arrays, Patterns
 from parallel_nn.studies.workload import Workload
 
 SHARE_SECONDS = 0.12
-BURSTS = 3
+BURSTS = 5
 
 
 class Silence:
@@ -125,14 +125,16 @@ def crowd(team: Team, members: Sequence[int], share: Share | None = None) -> flo
         share = team.link.receive_object(0)
     player = Player(share) if share else None
     count = _steps(Workload.of(share.model), share, SHARE_SECONDS / 2) if share else 0
-    ratios = []
+    bursts = []
     for _ in range(1 + BURSTS):
         alone = sum(_burst(player, count)) if player and team.is_master else 0.0
         team.broadcast()
         together = team.gather(_burst(player, count) if player else [])
         if team.is_master:
-            ratios.append(np.max([together[rank] for rank in members], axis=0).sum() / alone)
-    return statistics.median(ratios[1:] or [1.0])
+            bursts.append((np.max([together[rank] for rank in members], axis=0).sum(), alone))
+    # Totals and not a median: a training pays for every stall of any rank, however rare.
+    slowest, single = np.sum(bursts[1:] or [(1.0, 1.0)], axis=0).tolist()
+    return slowest / single
 
 
 def _casts(shares: dict[tuple[int, int], Share], work: Workload) -> Iterator[list[Share]]:

@@ -4,6 +4,7 @@ import csv
 import json
 import os
 import pty
+import resource
 import subprocess
 from pathlib import Path
 
@@ -120,6 +121,13 @@ def test_bad_input_gets_one_message_and_harms_no_file(call, words, message):
     assert message in error
     assert error.count("\n") == 1
     assert [(path.name, path.read_text()) for path in Path().iterdir()] == [("run.h5", "precious")]
+
+
+def test_a_network_too_large_for_the_memory_is_refused_before_any_work(cli):
+    def cap():
+        resource.setrlimit(resource.RLIMIT_DATA, (2 << 30, 2 << 30))
+
+    assert "GB of memory" in cli(*TRAIN, "--hidden", 12_000, status=2, preexec_fn=cap, timeout=20).stderr
 
 
 def test_resuming_a_finished_run_does_nothing(call):

@@ -176,9 +176,10 @@ def test_processes_that_mpi_does_not_join_stop_before_writing(tmp_path):
     assert not list(tmp_path.iterdir())
 
 
-def test_without_mpi_it_runs_sequentially_and_says_how_to_get_it(tmp_path, cli):
+@pytest.mark.parametrize("ranks", [[], ["-n", 2]])
+def test_without_mpi_it_runs_sequentially_and_says_how_to_get_it(tmp_path, cli, ranks):
     code = "import shutil, sys\nshutil.which = lambda *_, **__: None\nsys.modules['mpi4py'] = None"
-    done = cli(*ENDLESS, "--epochs", 1, "-n", 2, "--json", env=sabotaged(tmp_path, code))
+    done = cli(*ENDLESS, "--epochs", 1, *ranks, "--json", env=sabotaged(tmp_path, code))
     assert json.loads(done.stdout)["ranks"] == 1
     assert "pip install 'mpich>=5'" in done.stderr
 

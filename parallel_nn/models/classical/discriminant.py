@@ -34,7 +34,7 @@ def require_memory(values: float, what: str, way_out: str) -> None:
 class Discriminant(Model):
     """Scores are g(expand(x) - origin). Unless a subclass says otherwise, g(z) = z coefficients + intercepts."""
 
-    block = 2048
+    block, threaded = 2048, True
     least_block = 64
     """Patterns scored together, at least."""
 

@@ -13,7 +13,7 @@ from parallel_nn.models.elman import cost, defaults, initial
 from parallel_nn.models.elman.feeding import fed_shape
 from parallel_nn.models.elman.gradients import Gradients
 from parallel_nn.models.elman.inference import Inference
-from parallel_nn.models.elman.layout import Layout
+from parallel_nn.models.elman.layout import Layout, learns_context
 from parallel_nn.models.elman.network import Network, flattened, group_size
 from parallel_nn.models.elman.optimiser import Optimiser
 from parallel_nn.models.elman.scores import Scores
@@ -113,6 +113,12 @@ class Elman(Model):
 
     def cost(self) -> Cost:
         return cost.counted(self.settings, self.problem, Layout(self.settings, self.problem, range(self.parts)))
+
+    def master_bytes(self, ranks: int) -> int:
+        """The first weights with the workspace of their rotation, or its share of weights, moments and gradients."""
+        s, whole = self.settings, int(self.cost().partial_bytes)
+        rotating = 32 * max(s.hidden) ** 2 * learns_context(s, self.problem)
+        return whole + max(rotating, (4 + self.lanes.bit_length()) * whole // min(ranks, self.parts))
 
     def more_ranks(self) -> str:
         s = self.settings

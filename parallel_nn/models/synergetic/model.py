@@ -21,7 +21,7 @@ MOST_REVIEWED = 2048
 
 class Synergetic(Training):
     outcomes = ("stored", "inverted", "spurious", "cycle", "tie", "unknown")
-    block = 64
+    block, threaded = 64, True
 
     @property
     def probe_flops(self) -> float:
