@@ -9,12 +9,14 @@ from dataclasses import replace
 from pathlib import Path
 
 from experiments.benchmark.contestants.serving import ONE_CALLS, Contestant
-from experiments.benchmark.harness import Row, interleave
+from experiments.benchmark.harness import REPEATS, Row, interleave
 from experiments.benchmark.shapes import NAMED, Shape, random_shapes
 from parallel_nn.cluster.environment import ONE_THREAD
 from parallel_nn.cluster.launchers import local_launcher
 
 AVX2 = {"NUMBA_CPU_NAME": "haswell", "NUMBA_CPU_FEATURES": "+avx,+avx2,+fma", "OPENBLAS_CORETYPE": "Haswell"}
+CLOSE_REPEATS = 15
+"""For ratios whose target lies within the noise of the usual number."""
 SGEMM = Shape("sgemm", 1, 1, 2048, 2, 1)
 FRAMEWORKS = ("PyTorch, 1 thread", "PyTorch, 2 threads", "DDP", "JAX, threads", "JAX, shard_map")
 
@@ -40,7 +42,9 @@ class Field(ExitStack):
             "sgemm, AVX2": lambda: Contestant("with_numpy", **ONE_THREAD, **AVX2),
         }
 
-    def race(self, shape: Shape, work: str, names: list[str], finalists: int | None = None) -> dict[str, float]:
+    def race(
+        self, shape: Shape, work: str, names: list[str], finalists: int | None = None, repeats: int = REPEATS
+    ) -> dict[str, float]:
         """Median seconds a turn. With `finalists`, only so many frameworks go on after a trial round."""
         for name in names:
             if name not in self._started:
@@ -49,7 +53,7 @@ class Field(ExitStack):
         if finalists:
             ranking = sorted((name for name in names if name in FRAMEWORKS), key=lambda name: self._started[name]())
             names = [name for name in names if name not in ranking[finalists:]]
-        return interleave({name: self._started[name] for name in names})
+        return interleave({name: self._started[name] for name in names}, repeats)
 
 
 def rows(data: Path | None) -> Iterator[Row]:
@@ -62,7 +66,9 @@ def rows(data: Path | None) -> Iterator[Row]:
             ratios.append(row.ratio)
             yield row
             if shape.name in ("rows", "photo", "wide"):
-                yield Row(f"{shape.name}: 2 ranks against 1", seconds["2 ranks"], {"1 rank": seconds["1 rank"]}, 1.8)
+                one, two = field.race(shape, "train", ["1 rank", "2 ranks"], repeats=CLOSE_REPEATS).values()
+                steps = shape.patterns / shape.batch
+                yield Row(f"{shape.name}: 2 ranks against 1", two / steps, {"1 rank": one / steps}, 1.8)
     yield _mean("geometric mean of the five shapes", ratios, 3)
 
 
@@ -104,7 +110,10 @@ def peak_rows(data: Path | None) -> Iterator[Row]:
     with Field() as field:
         for suffix, target in (("", 0.85), (", AVX2", 0.75)):
             for shape in NAMED[1:4]:
-                ours, product = field.race(shape, "train", [f"1 rank{suffix}", f"sgemm{suffix}"]).values()
+                names = [f"1 rank{suffix}", f"sgemm{suffix}"]
+                ours, product = field.race(
+                    shape, "train", names, repeats=CLOSE_REPEATS if not suffix else REPEATS
+                ).values()
                 rate, step = 2 * SGEMM.hidden**3 / product, ours * shape.batch / shape.patterns
                 remark = f"{shape.flops / step / 1e9:.0f} against {rate / 1e9:.0f} Gflop/s"
                 yield Row(f"{shape.name}: one rank{suffix}", step, {"sgemm": shape.flops / rate}, target, remark)

@@ -1,4 +1,7 @@
-"""Memory, mapped data and a slow rank, on copies of Fashion-MNIST (Linux): python -m experiments.scale.run [FASHION]"""
+"""Memory, mapped data and a slow rank, on copies of Fashion-MNIST. Linux only.
+
+python -m experiments.scale.run [memory] [mapping] [slow_rank]
+"""
 
 import json
 import resource
@@ -16,6 +19,7 @@ from parallel_nn.settings.data import DataSettings
 from parallel_nn.storage.runs import read_run
 from tests.processes import PROGRAM, Job, mpiexec, run_cli
 
+FASHION = Path("/usr/share/datasets/fashion-mnist/train-images-idx3-ubyte.gz")
 CAP = 500_000_000
 HALF_SPEED = """
 import os, time
@@ -66,10 +70,7 @@ def capped() -> None:
     resource.setrlimit(resource.RLIMIT_DATA, (CAP, CAP))
 
 
-def main(folder: Path, fashion: Path = Path("/usr/share/datasets/fashion-mnist")) -> None:
-    source = load_training(str(fashion / "train-images-idx3-ubyte.gz"), DataSettings(), "classify", 0).train
-    x, y = source.x, source.targets
-
+def memory(folder: Path, x: np.ndarray, y: np.ndarray) -> None:
     twenty = copies(folder, x, y, 20)
     for data in (twenty, prepared(twenty)):
         slave = max(peaks(data, 4)[0][1:])
@@ -77,9 +78,11 @@ def main(folder: Path, fashion: Path = Path("/usr/share/datasets/fashion-mnist")
             f"20 copies as {data.suffix}, 4 ranks: a slave's peak is {slave:.0f} MB, its share {5 * x.nbytes / 1e6:.0f}"
         )
     for count in (1, 10):
-        memory, seconds = peaks(copies(folder, x, y, count), 2)
-        print(f"{count} x Fashion-MNIST, 2 ranks, one epoch: {seconds:.1f} s, {sum(memory):.0f} MB in all")
+        sizes, seconds = peaks(copies(folder, x, y, count), 2)
+        print(f"{count} x Fashion-MNIST, 2 ranks, one epoch: {seconds:.1f} s, {sum(sizes):.0f} MB in all")
 
+
+def mapping(folder: Path, x: np.ndarray, y: np.ndarray) -> None:
     large = copies(folder, x, y, 43)
     mapped, done = prepared(large), []
     for _ in range(2):
@@ -90,11 +93,14 @@ def main(folder: Path, fashion: Path = Path("/usr/share/datasets/fashion-mnist")
     print(f"{43 * x.nbytes / 1e6:.0f} MB mapped under a cap of {CAP / 1e6:.0f} MB a rank: {rates[1] / rates[0]:.0%} of")
     print(f"  the in-memory rate; same weights: {same}")
 
+
+def slow_rank(folder: Path, x: np.ndarray, y: np.ndarray) -> None:
+    data = copies(folder, x, y, 1)
     (folder / "sitecustomize.py").write_text(HALF_SPEED)
     slow, epochs, digests = {"PYTHONPATH": str(folder)}, {}, set()
     cases = {"healthy": ([], {}), "slow": (["--no-balance"], slow), "slow, balanced": ([], slow)}
     for name, (options, variables) in [*cases.items()] * 3:
-        run_cli(*words(folder / "1.npz", "--epochs", 5, "--lanes", 16, "-n", 2, *options), env=variables)
+        run_cli(*words(data, "--epochs", 5, "--lanes", 16, "-n", 2, *options), env=variables)
         run = read_run(folder / "run.h5")
         epochs.setdefault(name, []).append([epoch["seconds"] for epoch in run.course.history[1:]])
         digests.add(run.figures["weights_sha256"])
@@ -105,5 +111,8 @@ def main(folder: Path, fashion: Path = Path("/usr/share/datasets/fashion-mnist")
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as scratch:
-        main(Path(scratch), *map(Path, sys.argv[1:]))
+    source = load_training(str(FASHION), DataSettings(), "classify", 0).train
+    for part in (memory, mapping, slow_rank):
+        if part.__name__ in sys.argv or len(sys.argv) == 1:
+            with tempfile.TemporaryDirectory() as scratch:
+                part(Path(scratch), source.x, source.targets)

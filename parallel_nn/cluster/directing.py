@@ -12,6 +12,7 @@ from parallel_nn.cluster.events import Note, Progress
 from parallel_nn.cluster.loop import Orders, Status
 from parallel_nn.cluster.routes import Grid
 from parallel_nn.cluster.team import Team
+from parallel_nn.data.limits import free_bytes
 from parallel_nn.errors import ForeseenError
 from parallel_nn.models.model import Model
 from parallel_nn.models.patterns import Arrays, Patterns
@@ -110,11 +111,13 @@ class Director:
         return range(step, int(min(step + count, (step // epoch_steps + 1) * epoch_steps, self._end)))
 
     def _balanced(self, grid: Grid) -> tuple[range, ...] | None:
-        movable = self.running.balance and self.model.batch and not self.patterns.file and grid.columns == 1
+        movable = self.running.balance and self.model.batch and grid.columns == 1
         if not movable or grid.rows == 1 or self._busy.max() < balancing.LEAST_SECONDS:
             return None
         busy, self._busy = self._busy[: grid.rows].tolist(), np.zeros(self.team.size)
-        return balancing.rebalanced(grid.lanes, busy, moving_seconds=self.patterns.nbytes / 2e9)
+        lanes = balancing.rebalanced(grid.lanes, busy, moving_seconds=self.patterns.nbytes / 2e9)
+        # Patterns too large for the memory come from the disk, whose pace says nothing of the rank's.
+        return None if lanes and self.patterns.file and self.patterns.nbytes > free_bytes() else lanes
 
     def _show(self, now: float, epoch_ended: bool) -> None:
         if self._ending or not self._stretch or now - self._shown > (0.02 if epoch_ended else 0.1):

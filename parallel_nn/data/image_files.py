@@ -1,9 +1,11 @@
 """One image file as upright 8-bit grey or RGB."""
 
+import io
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import IO
 
 import numpy as np
 from PIL import ExifTags, Image, ImageOps
@@ -14,6 +16,7 @@ from parallel_nn.errors import InputError
 
 # Named, so that no file can start a plug-in that runs another program, as EPS does.
 _FORMATS = ("JPEG", "PNG", "PPM", "BMP", "GIF", "DIB", "TIFF", "WEBP", "AVIF", "JPEG2000", "PCX", "TGA")
+_SMALL_BYTES = 100_000
 _SIDEWAYS = (5, 6, 7, 8)
 _BITS, _PHOTOMETRIC, _SAMPLE_FORMAT = 258, 262, 339
 
@@ -25,7 +28,7 @@ warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
 def opened(path: Path) -> Iterator[Image.Image]:
     """An image of which only the header has been read. Errors in reading the rest name the file too."""
     # Given a name and not a file, Pillow maps an uncompressed TIFF, and scrambles one that lies sideways.
-    with reading(path, "an image"), path.open("rb") as file:
+    with reading(path, "an image"), _file(path) as file:
         try:
             image = Image.open(file, formats=_FORMATS)
         except Image.UnidentifiedImageError:
@@ -37,6 +40,13 @@ def opened(path: Path) -> Iterator[Image.Image]:
         with image:
             limits.require_pixels(image.height, image.width, str(path))
             yield image
+
+
+def _file(path: Path) -> IO[bytes]:
+    """A small file is read at once: each of Pillow's many short reads would hand the GIL to another thread."""
+    with path.open("rb", buffering=0) as file:
+        start = file.read(_SMALL_BYTES)
+        return io.BytesIO(start + file.read()) if len(start) < _SMALL_BYTES else path.open("rb")
 
 
 def upright_sides(image: Image.Image) -> tuple[int, int]:

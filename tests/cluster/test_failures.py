@@ -6,6 +6,7 @@ import sys
 import time
 from pathlib import Path
 
+import numpy as np
 import psutil
 import pytest
 
@@ -152,8 +153,14 @@ if os.environ.get("PMI_RANK") == "1":
 """
 
 
-def test_lanes_move_away_from_a_slow_rank_without_changing_the_bits(tmp_path, cli_json):
-    words = ["train", "elman", "digits", "--epochs", 3, "--batch", 128, "--out", "run.h5", "--overwrite"]
+@pytest.mark.parametrize("data", ["digits", "mapped.npz"])
+def test_lanes_move_away_from_a_slow_rank_without_changing_the_bits(tmp_path, cli_json, data):
+    np.savez(
+        tmp_path / "mapped.npz",
+        x=np.random.default_rng(0).integers(0, 256, (2000, 8, 2200), "u1"),
+        y=np.arange(2000) % 2,
+    )
+    words = ["train", "elman", data, "--hidden", 8, "--epochs", 3, "--batch", 128, "--out", "run.h5", "--overwrite"]
     balanced = cli_json(*words, "-n", 2, env=sabotaged(tmp_path, SLOW))
     calls = [tuple(map(int, line.split())) for line in (tmp_path / "lanes").read_text().splitlines()]
     first, last = (sum(lanes for step, lanes in calls if step == wanted) for wanted in (0, calls[-1][0]))

@@ -7,7 +7,9 @@ import numpy as np
 import pytest
 
 from parallel_nn.cli.app import run_command
+from parallel_nn.data.loading import load_training
 from parallel_nn.errors import InputError
+from parallel_nn.settings.data import DataSettings
 from parallel_nn.storage.files import publishing, remove_partials
 from parallel_nn.storage.runs import read_run
 
@@ -80,3 +82,16 @@ def test_only_this_files_leftovers_are_removed(tmp_path):
         (tmp_path / name).touch()
     remove_partials(tmp_path / "run.h5")
     assert sorted(entry.name for entry in tmp_path.iterdir()) == names[1:]
+
+
+def test_format_1_prepared_data_still_gives_its_patterns():
+    data = load_training(str(RELEASED / "prepared.h5"), DataSettings(), "classify", 0)
+    assert np.array_equal(data.train.gather().x, np.arange(48).reshape(4, 3, 4))
+    assert [data.encoding.classes[number] for number in data.train.targets] == ["b", "a", "b", "a"]
+
+
+def test_a_format_1_study_still_gives_its_plan(tmp_path, capsys):
+    folder = shutil.copytree(RELEASED / "study", tmp_path / "study")
+    assert [point["ranks"] for point in answer(capsys, "plan", folder, "--max-ranks", 2)["points"]] == [1, 2]
+    answer(capsys, "report", folder, "--out", tmp_path / "study.html")
+    assert "bayes" in (tmp_path / "study.html").read_text().lower()
