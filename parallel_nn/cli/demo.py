@@ -40,7 +40,7 @@ def run(arguments: argparse.Namespace, console: Console) -> dict[str, Any]:
     console.say(f"   Recall: {recall:.1%} restored exactly from {NOISE:.0%} flipped pixels.\n")
 
     console.say("3. The Elman training is timed against its sequential run.")
-    sweep = StudySettings(ranks=sorted({min(2, cores), max(1, cores // 2), cores}), repeats=2, steps=240)
+    sweep = StudySettings(ranks=tuple(sorted({min(2, cores), max(1, cores // 2), cores})), repeats=2, steps=240)
     summary = quick_study("elman", settings, digits, study=sweep, tell=console.listen)
     study.show(summary, console)
     fastest = max(point["speedup"] for point in summary["points"])

@@ -111,8 +111,8 @@ class Watchdog:
         silence = self._silence
         for rank in silence:
             silence[rank] += passed
-        rank = max(silence, key=silence.__getitem__, default=None)
-        if rank is not None and silence[rank] > self._timeout + (GRACE if rank == 0 else 0):
+        rank = max(silence, key=silence.__getitem__)
+        if silence[rank] > self._timeout + (GRACE if rank == 0 else 0):
             from parallel_nn.cluster.reaper import watch_launcher
 
             with suppress(Exception):  # nothing may stand in the way of the abort

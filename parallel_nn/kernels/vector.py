@@ -153,7 +153,7 @@ def load(_: Any, array: Any, row: Any, column: Any) -> Any:
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         stored = ir.VectorType(context.get_value_type(array.dtype), WIDTH)
-        values = builder.load(_pointer(context, builder, array, *args, stored), align=1)
+        values = builder.load(_pointer(context, builder, array, args[0], args[1], args[2], stored), align=1)
         return values if stored == _FLOATS else builder.uitofp(values, _FLOATS)
 
     return vector(array, types.intp, types.intp), emit
@@ -162,7 +162,7 @@ def load(_: Any, array: Any, row: Any, column: Any) -> Any:
 @intrinsic
 def store(_: Any, array: Any, row: Any, column: Any, values: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        builder.store(args[3], _pointer(context, builder, array, *args[:3], _FLOATS), align=1)
+        builder.store(args[3], _pointer(context, builder, array, args[0], args[1], args[2], _FLOATS), align=1)
 
     return types.void(array, types.intp, types.intp, vector), emit
 
@@ -170,7 +170,7 @@ def store(_: Any, array: Any, row: Any, column: Any, values: Any) -> Any:
 @intrinsic
 def prefetch(_: Any, array: Any, row: Any, column: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        _fetch(builder, _pointer(context, builder, array, *args, _BYTE))
+        _fetch(builder, _pointer(context, builder, array, args[0], args[1], args[2], _BYTE))
 
     return types.void(array, types.intp, types.intp), emit
 

@@ -41,7 +41,7 @@ class Inference(threading.local):
         shapes = {name: (len(patterns), units) for name, units in zip(names, network.settings.hidden, strict=True)}
         if state is not None and any(np.shape(state.get(name, ())) != shape for name, shape in shapes.items()):
             raise InputError(f"The state must come from an earlier call on the same {len(patterns)} sequences.")
-        this.forward(patterns, patterns.places, contexts=state and [state[name] for name in names])
+        this.forward(patterns, patterns.places, contexts=[state[name] for name in names] if state else None)
         after = {name: layer.last_states() for name, layer in zip(names, this.layers, strict=True)}
         if this.readout and not network.problem.per_step:
             mean, steps = this.readout.mean[:, : this.layers[-1].units], this.group.lengths[:, None].copy()

@@ -89,7 +89,7 @@ class Layout:
 
     def named(self, flat: Array) -> Arrays:
         """Views of a flat buffer, without padding, under the names of the stored weights."""
-        views = {}
+        views: Arrays = {}
         for layer, matrix in self.layers.items():
             inputs, recurrent, bias = (piece[:, : matrix.columns] for piece in matrix.pieces(flat))
             views |= {f"input_{layer}": inputs, f"bias_{layer}": bias[0]}

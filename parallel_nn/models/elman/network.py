@@ -82,7 +82,7 @@ class Pass:
             exchange.receive(exchange.place - 1, below)
         for layer in self.layers:
             layer.fit(group)
-            context = contexts and contexts[layer.number]
+            context = contexts[layer.number] if contexts else None
             if below is None:
                 layer.forward(group.source, group.source_rows, context)
             else:

@@ -43,7 +43,7 @@ class Optimiser:
             reports = [np.empty(TALLIES + len(held)) for held in exchange.holdings]
             reports[exchange.place][:] = tallies + squares
             exchange.swap([reports[exchange.place]] * len(reports), reports)
-            tallies = sum(report[:TALLIES] for report in reports).tolist()
+            tallies = np.sum([report[:TALLIES] for report in reports], axis=0).tolist()
             squares = [square for report in reports for square in report[TALLIES:].tolist()]
         return math.sqrt(math.fsum(squares)), tallies
 

@@ -22,7 +22,10 @@ class Scores:
 
     @classmethod
     def restored(cls, stored: Array | None) -> "Scores":
-        return cls() if stored is None else cls(*stored[:3].tolist(), stored[3:].tolist())
+        if stored is None:
+            return cls()
+        first_loss, best_loss, stale_epochs, *tallies = stored.tolist()
+        return cls(first_loss, best_loss, stale_epochs, tallies)
 
     def stored(self) -> Array:
         return np.array([*astuple(self)[:3], *self.tallies])
