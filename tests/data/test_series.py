@@ -122,7 +122,7 @@ def test_a_series_that_cannot_be_ordered_or_cut_is_refused(tmp_path, text, messa
         load(written(tmp_path / "s.csv", text), "forecast", window=None)
 
 
-@pytest.mark.parametrize(("lag", "windows"), [(1, range(8, 12)), (12, range(12, 16)), (52, range(52, 56))])
+@pytest.mark.parametrize(("lag", "windows"), [(1, range(12, 16)), (12, range(12, 16)), (52, range(52, 56))])
 def test_the_default_window_reaches_as_far_back_as_the_training_rows_depend(lag, windows):
     values = np.random.default_rng(0).normal(size=800)
     for step in range(lag, 800):
@@ -133,4 +133,4 @@ def test_the_default_window_reaches_as_far_back_as_the_training_rows_depend(lag,
 
 @pytest.mark.parametrize("values", [np.zeros(100), np.arange(100) % 3, np.arange(100)])
 def test_a_series_without_noise_takes_the_shortest_default_window(values):
-    assert from_arrays(values, None, "forecast").train.shape == (8, 1)
+    assert from_arrays(values, None, "forecast").train.shape == (12, 1)
