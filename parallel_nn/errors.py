@@ -17,6 +17,10 @@ class JobError(ForeseenError, RuntimeError):
     """The ranks or the machine failed, through no fault of the input."""
 
 
+class RankLost(JobError):
+    """A rank or the launcher was killed. Starting again from the checkpoint may well succeed."""
+
+
 class Stopped(ForeseenError):
     """The run was asked to stop, and can be resumed from its checkpoint."""
 

@@ -12,7 +12,7 @@ from parallel_nn.cluster.events import Listener, Note, ignore
 from parallel_nn.cluster.launchers import local_launcher
 from parallel_nn.cluster.team import Team
 from parallel_nn.data.cores import usable_cores
-from parallel_nn.errors import InputError
+from parallel_nn.errors import InputError, RankLost
 from parallel_nn.kernels import cache as kernel_cache
 
 T = TypeVar("T")
@@ -110,7 +110,7 @@ def _lead(task: Callable[[Team], T], timeout: float | None, team: Team) -> T:
 
 
 def _launch(lead: Callable[[Team], T], ranks: int, listener: Listener, resumable: bool) -> T:
-    from parallel_nn.cluster.supervision import LocalJob, RankLost
+    from parallel_nn.cluster.supervision import LocalJob
 
     stop, restarts = signals.StopRequest(), 0
     with ExitStack() as stack:

@@ -19,13 +19,9 @@ from parallel_nn.cluster.conduit import Conduit
 from parallel_nn.cluster.events import Listener, Note, Progress
 from parallel_nn.cluster.launchers import local_environment, local_launcher
 from parallel_nn.cluster.signals import StopRequest
-from parallel_nn.errors import JobError
+from parallel_nn.errors import JobError, RankLost
 
 EXIT_SECONDS = 5.0
-
-
-class RankLost(JobError):
-    """The job ended with no word from its master: a rank or the launcher was killed."""
 
 
 class LocalJob:
@@ -92,7 +88,8 @@ class LocalJob:
         self._answered = False
         self._output.seek(0)
         said = self._output.read()[-4000:].decode(errors="replace").strip()
-        if verdict := re.search(r"^error: (.*)", said, re.MULTILINE):  # a slave's, when the master could not speak
+        # A slave prints its verdict when the master cannot speak.
+        if verdict := re.search(r"^error: (?!a rank was lost)(.*)", said, re.MULTILINE):
             raise JobError(verdict[1])
         if self._family or self._launcher.returncode in (9, -9):
             raise RankLost(f"a rank was lost (killed, or out of memory?). The launcher said:\n{said}")

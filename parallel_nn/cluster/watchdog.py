@@ -14,7 +14,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, NoReturn
 
-from parallel_nn.errors import ForeseenError, JobError
+from parallel_nn.errors import ForeseenError, JobError, RankLost
 from parallel_nn.settings.running import RunSettings
 
 TICK = 0.2
@@ -31,7 +31,7 @@ class Watchdog:
         """`comm` is for this watchdog alone."""
         from mpi4py import MPI
 
-        self._comm, self._status = comm, MPI.Status()
+        self._comm, self._status, self._mpi_error = comm, MPI.Status(), MPI.Exception
         self.is_running = MPI.Query_thread() == MPI.THREAD_MULTIPLE
         self._launcher = os.getppid()
         self._sending: list[Any] = []
@@ -62,6 +62,8 @@ class Watchdog:
 
     def fail(self, error: BaseException) -> NoReturn:
         """End the whole job over an error on this rank."""
+        if isinstance(error, self._mpi_error):  # a peer that dies during a transfer, before the launcher has noticed
+            error = RankLost(f"a rank was lost, or its link: on rank {self._comm.rank}, MPI said: {error}")
         if not isinstance(error, ForeseenError):
             trace = "".join(traceback.format_exception(error)).rstrip()
             error = JobError(f"rank {self._comm.rank} failed.\n{trace}")

@@ -97,6 +97,12 @@ def test_a_raising_rank_ends_the_job_with_one_message(tmp_path, start):
     assert job.output.count("rank 2 failed") == job.output.count("ZeroDivisionError: in the second epoch") == 1
 
 
+def test_a_transfer_that_mpi_fails_counts_as_a_lost_rank(tmp_path, cli):
+    failing = RAISING.replace('ZeroDivisionError("in the second epoch")', '__import__("mpi4py.MPI").MPI.Exception(1)')
+    once = failing.replace("epoch_steps:", 'epoch_steps and not os.path.exists("raised"):')
+    assert cli(*ENDLESS, "--epochs", 2, "-n", 3, env=sabotaged(tmp_path, once)).stderr.count("Restarting") == 1
+
+
 @pytest.mark.parametrize(("start", "rank"), [("-n", 0), ("mpiexec", 1)])
 def test_a_stopped_rank_is_named_and_ends_the_job(tmp_path, start, rank):
     with Job(STARTS[start]([*ENDLESS, "--timeout", "2"]), tmp_path) as job:
