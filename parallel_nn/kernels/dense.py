@@ -2,7 +2,7 @@
 
 Inputs stay in their own type and place. They are scaled into a small slab of float32 just before they are used. A
 `source` is (bytes, singles, doubles, scaling): three matrices of which one has rows, and for each column a shift, a
-scale and the part of the shift that float32 cannot hold.
+scale and the part of the shift that float32 cannot hold, followed by a vector of zeros.
 """
 
 from typing import Any
@@ -12,7 +12,7 @@ from numba import types
 
 from parallel_nn.kernels import products
 from parallel_nn.kernels.compiler import array, helper, kernel
-from parallel_nn.kernels.memory import WIDTH
+from parallel_nn.kernels.memory import LINE, WIDTH
 from parallel_nn.kernels.products import MATRIX, NUMBERS, OUT, even_share
 from parallel_nn.kernels.vector import add, load, multiply, prefetch, store, subtract
 
@@ -25,21 +25,21 @@ STACK = array(types.float32, 3, "A", writes=True)
 def _scale(slab: Any, values: Any, rows: Any, first: int, count: int, scaling: Any) -> None:
     for i in range(len(rows)):
         row = rows[i]
-        if count < WIDTH:
+        if count < WIDTH and row + WIDTH >= len(values):  # elsewhere, a vector may run on into the next rows
             for j in range(np.uint64(count)):
                 at = np.uint64(first + j)
                 slab[i, j] = (np.float32(values[np.uint64(row), at]) - scaling[0, at]) * scaling[1, at]
             continue
         for start in range(0, count, WIDTH):
-            j = min(start, count - WIDTH)  # the last vector overlaps the one before, rather than run over the end
+            j = max(0, min(start, count - WIDTH))  # the last vector overlaps the one before, if there is one
             centred = subtract(load(values, row, first + j), load(scaling, 0, first + j))
             store(slab, i, j, multiply(centred, load(scaling, 1, first + j)))
-            prefetch(values, row, first + count + j)  # the next slab, or the next step
+            prefetch(values, row, first + max(count, LINE) + j)  # the next slab, or a later step
 
 
 @helper
 def _read(slab: Any, source: Any, rows: Any, first: int, count: int) -> None:
-    """slab[i, :count] = the scaled source[rows[i], first : first + count]"""
+    """slab[i, :count] = the scaled source[rows[i], first : first + count], and up to a vector more."""
     small, singles, doubles, scaling = source
     if len(small):
         _scale(slab, small, rows, first, count, scaling)

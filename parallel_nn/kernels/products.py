@@ -65,7 +65,10 @@ def multiply(out: Any, left: Any, right: Any, keep: bool) -> None:
         while column < out.shape[1]:
             rest = (out.shape[1] - column) // REGISTER
             registers = WIDEST - 1 if rest == WIDEST + 1 else min(rest, WIDEST)  # a strip of one register is slow
-            if WIDEST == 4 and registers == 4:
+            if len(out) == 1 and rest % 8 == 0:  # one row needs more sums under way to hide their latency
+                registers = 8
+                tile(1, 8, out, left, right, (0, column), depth)
+            elif WIDEST == 4 and registers == 4:
                 _FOUR(out, left, right, column, depth)
             elif registers == 3:
                 _THREE(out, left, right, column, depth)

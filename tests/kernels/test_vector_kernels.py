@@ -1,3 +1,6 @@
+import ctypes
+import mmap
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -5,6 +8,7 @@ from hypothesis import strategies as st
 
 from parallel_nn import kernels
 from parallel_nn.kernels.memory import aligned, matrix
+from parallel_nn.models.elman.feeding import scaling_table, source
 
 
 @settings(max_examples=60, deadline=None, derandomize=True)
@@ -45,3 +49,17 @@ def test_softmax_matches_float64_and_survives_huge_scores():
     kernels.losses.softmax(values, 21, best)
     np.testing.assert_allclose(values[:, :21], exact / exact.sum(axis=1, keepdims=True), rtol=5e-6, atol=1e-20)
     assert np.array_equal(best, scores.argmax(axis=1))
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.float32])
+@pytest.mark.parametrize("inputs", [1, 3, 15, 17])
+def test_narrow_inputs_are_read_right_up_to_a_forbidden_page_and_no_further(dtype, inputs):
+    pages = np.frombuffer(mmap.mmap(-1, 2 * mmap.PAGESIZE), np.uint8)
+    assert not ctypes.CDLL(None).mprotect(ctypes.c_void_p(pages.ctypes.data + mmap.PAGESIZE), mmap.PAGESIZE, 0)
+    x = pages[: mmap.PAGESIZE].view(dtype)[-40 * inputs :].reshape(40, inputs)
+    out, weights, rng = matrix(40, 128), matrix(inputs + 1, 128), np.random.default_rng(0)
+    x[...], weights[...] = rng.integers(0, 99, x.shape), rng.integers(-9, 9, weights.shape)
+    scaled = source(x, scaling_table(np.arange(inputs), np.full(inputs, 2)))
+    for rows in (np.arange(40), np.array([39])):
+        kernels.dense.project(out[: len(rows)], scaled, rows, weights[:-1], weights[-1:], aligned((128, 96)))
+        assert np.array_equal(out[: len(rows)], 2 * (x[rows] - np.arange(inputs)) @ weights[:-1] + weights[-1])

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from parallel_nn import kernels
+from parallel_nn.kernels.memory import WIDTH
 from parallel_nn.models.model import Problem
 from parallel_nn.models.patterns import Array, Arrays, Patterns
 
@@ -28,7 +29,7 @@ def source(rows: Array, scaling: Array) -> Source:
 
 
 def scaling_table(shift: Array, scale: Array) -> Array:
-    return np.array([shift, scale, shift - shift.astype(np.float32)], np.float32)
+    return np.pad(np.array([shift, scale, shift - shift.astype(np.float32)], np.float32), [(0, 0), (0, WIDTH)])
 
 
 class Feed:
