@@ -1,5 +1,6 @@
 """One hidden layer, and the read-out: their buffers for a group of patterns, and their two passes."""
 
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
@@ -93,19 +94,30 @@ class Layer:
             if step + 1 < group.steps or self._is_read_whole:
                 self._blocks.complete(self.outputs[group.step(step)], self.number)
 
-    def drop(self, mask: Array) -> None:
-        """Scale each pattern's outputs by its row of the mask, for the layers above only."""
-        self._mask, hidden = mask, odd_lines(len(self.outputs), self.units + WIDTH)
-        np.multiply(self.outputs[:, : self.units], mask[self._group.owners], out=hidden[:, : self.units])
-        self.outputs = hidden
+    def drop(self, mask: Array, pooled: Sequence[Array] = ()) -> None:
+        """Scale each pattern's outputs by its row of the mask, for the layers above only.
+
+        Where these read only `pooled` states, it is enough to scale those.
+        """
+        self._mask = mask
+        self._mask_own(pooled)
+        if not pooled:
+            hidden = odd_lines(len(self.outputs), self.units + WIDTH)
+            np.multiply(self.outputs[:, : self.units], mask[self._group.owners], out=hidden[:, : self.units])
+            self.outputs = hidden
+
+    def _mask_own(self, matrices: Sequence[Array], patterns: Array | slice = slice(None)) -> None:
+        if self._mask is not None:
+            for values in matrices:
+                values[:, : len(self.own)] *= self._mask[patterns, self.own.start : self.own.stop]
 
     def backward(self, of_last: Array = _NO_ROWS, of_mean: Array = _NO_ROWS) -> None:
         """Form the deltas from the pooled errors or, without those, from `errors`."""
         group, transposed = self._group, self.weights.transposed[1]
-        if self._mask is not None:
-            mask = self._mask[:, self.own.start : self.own.stop]
-            for errors in (of_last, of_mean) if len(of_last) else (self.errors,):
-                errors[:, : len(self.own)] *= mask if len(of_last) else mask[group.owners]
+        if len(of_last):
+            self._mask_own((of_last, of_mean))
+        else:
+            self._mask_own((self.errors,), group.owners)
         arrays = self.errors, self._carry, self._states
         tables, layer = (of_last, of_mean, group.by_pattern, group.step_rows), (self.own.start, self._unit, self._cut)
         if self._blocks.single or not len(transposed):
@@ -141,12 +153,17 @@ class Readout:
         self._capacity, self.values = (0, 0), _NO_ROWS
         """The values are the outputs, and then their errors."""
 
-    def pool(self, group: Group) -> None:
+    def read(self, group: Group, mask: Array | None) -> None:
+        """Take the top layer's states, after its dropout."""
         top = self._top
+        if self._per_step and mask is not None:
+            top.drop(mask)
         if self._per_step or group.count != len(self.values) or group.capacity != self._capacity:
             self._fit(group)
         if not self._per_step:
             kernels.recurrence.pool(self.last, self.mean, top.outputs, group.by_pattern, group.step_rows, top.own.start)
+            if mask is not None:
+                top.drop(mask, (self.last, self.mean))
 
     def forward(self) -> None:
         self._blocks.sum(self.values, self._terms, self._top.number, None)

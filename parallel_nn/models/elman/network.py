@@ -87,13 +87,13 @@ class Pass:
                 layer.forward(group.source, group.source_rows, context)
             else:
                 layer.forward(layer.weights.as_source(below), group.counting[: group.size], context)
-            if masks:
-                layer.drop(masks(layer.number))
+            mask = masks(layer.number) if masks else None
+            if self.readout and layer is self.layers[-1]:
+                return self.readout.read(group, mask)
+            if mask is not None:
+                layer.drop(mask)
             below = layer.outputs
-        if self.readout:
-            self.readout.pool(group)
-        else:
-            exchange.send(exchange.place + 1, np.ascontiguousarray(layer.outputs[:, : layer.units]))
+        exchange.send(exchange.place + 1, np.ascontiguousarray(layer.outputs[:, : layer.units]))
 
     def backward(self) -> None:
         """From the errors in the read-out's values to every layer's deltas."""
