@@ -36,12 +36,21 @@ class Spreader(Spread):
 def apply_by_block(function: BlockFunction, patterns: Patterns, block: int, first: int = 0, threads: int = 1) -> Arrays:
     if len(patterns) <= block:
         return function(patterns, first)
+    starts = range(0, len(patterns), block)
+    waiting, results = iter(starts), {}
 
-    def apply(start: int) -> Arrays:
-        return function(patterns.select(slice(start, start + block)), first + start)
+    def work() -> None:
+        try:
+            for start in waiting:
+                results[start] = function(patterns.select(slice(start, start + block)), first + start)
+        finally:
+            list(waiting)  # an error, or Ctrl-C, stops the other threads too
 
-    each = map if threads == 1 else _pool(threads, os.getpid()).map
-    return _joined(list(each(apply, range(0, len(patterns), block))))
+    helpers = [_pool(threads - 1, os.getpid()).submit(work) for _ in range(1, min(threads, len(starts)))]
+    work()
+    for helper in helpers:
+        helper.result()
+    return _joined([results[start] for start in starts])
 
 
 @cache

@@ -2,21 +2,28 @@
 
 import os
 from collections.abc import Iterator
+from functools import cache
 from pathlib import Path
 
 
 def usable_cores(root: Path = Path("/")) -> int:
     """The physical cores within the affinity mask, and no more than a control group's CPU quota pays for."""
-    return max(1, min([_physical_cores(root), *_quotas(root)]))
+    return _usable(root, frozenset(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else None)
 
 
-def _physical_cores(root: Path) -> int:
-    if not hasattr(os, "sched_getaffinity"):
+@cache
+def _usable(root: Path, mask: frozenset[int] | None) -> int:
+    """Kept, since reading the files takes as long as a small prediction."""
+    return max(1, min([_physical_cores(root, mask), *_quotas(root)]))
+
+
+def _physical_cores(root: Path, mask: frozenset[int] | None) -> int:
+    if mask is None:
         import psutil
 
         return psutil.cpu_count(logical=False) or os.cpu_count() or 1
     folder = root / "sys/devices/system/cpu"
-    return len({_text(folder / f"cpu{cpu}/topology/thread_siblings_list") or cpu for cpu in os.sched_getaffinity(0)})
+    return len({_text(folder / f"cpu{cpu}/topology/thread_siblings_list") or cpu for cpu in mask})
 
 
 def _quotas(root: Path) -> Iterator[int]:

@@ -22,8 +22,8 @@ from parallel_nn.models.model import Batch, Cost, Model, Problem
 from parallel_nn.models.patterns import Array, Arrays, Patterns
 from parallel_nn.settings.elman import ElmanSettings
 
-BLOCK_FLOPS = 2e9
-"""Patterns are predicted in blocks that would take this much to train on: a few milliseconds."""
+BLOCK_FLOPS = 5e8
+"""Patterns are predicted in blocks that would take this much to train on, and so take about a millisecond."""
 
 
 class Elman(Model):
