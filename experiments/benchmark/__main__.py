@@ -16,6 +16,7 @@ TOPICS = {
     "startup": ("startup", "rows"),
     "memories": ("memories", "rows"),
     "classical": ("classical", "rows"),
+    "rules": ("rules", "rows"),
     "loading": ("loading", "rows"),
 }
 
@@ -28,7 +29,7 @@ def duration(seconds: float) -> str:
 def line(row: Row) -> str:
     peer = min(row.peers, key=row.peers.__getitem__)
     times = [duration(row.ours), f"{peer}: {duration(row.peers[peer])}"] if peer else ["", ""]
-    verdict = "" if row.target is None else f"{row.target:g}" + (" **missed**" if row.ratio < row.target else "")
+    verdict = "" if row.target is None else f"{row.target:.3g}" + (" **missed**" if row.ratio < row.target else "")
     return "| " + " | ".join([row.case, *times, f"{row.ratio:.2f}", verdict, row.remark]) + " |"
 
 

@@ -63,8 +63,8 @@ pickle.dump(model, open(sys.argv[3], "wb"))
 
 def rows(data: Path | None) -> Iterator[Row]:
     warnings.simplefilter("ignore", LinAlgWarning)  # the peers' float32 solves
-    images, labels = _read(str(FASHION))
-    flat, digits = images.reshape(len(images), -1), _read("digits")
+    images, labels = read(str(FASHION))
+    flat, digits = images.reshape(len(images), -1), read("digits")
     for name in MODELS:
         yield from _in_python(name, "Fashion-MNIST", flat, labels, target=2)
         yield from _in_python(name, "digits", digits[0].reshape(-1, 64), digits[1], times=20)
@@ -76,7 +76,7 @@ def rows(data: Path | None) -> Iterator[Row]:
     yield from _estimators_own_cost(images, labels)
 
 
-def _read(source: str) -> tuple[np.ndarray, np.ndarray]:
+def read(source: str) -> tuple[np.ndarray, np.ndarray]:
     patterns = load_training(source, DataSettings(), "classify", 0).train.gather()
     return np.array(patterns.x), patterns.targets
 

@@ -90,6 +90,7 @@ def variant_rows(data: Path | None) -> Iterator[Row]:
         "logistic": {"activation": "logistic"},
         "ReLU": {"activation": "relu"},
         "regression": {"task": "regress"},
+        "forecast": {"task": "forecast", "classes": NAMED[1].inputs, "images": False},
         "mixed lengths": {"mixed": True},
         "dropout (ours only)": {"options": {"dropout": 0.2}},
         "two layers": {"layers": 2},

@@ -1,4 +1,4 @@
-"""Reading data: `prepare` on photographs beside a plain Pillow loop, and Fashion-MNIST beside gzip and NumPy."""
+"""Reading data: photographs beside a plain Pillow loop, tables beside pandas, and IDX beside gzip and NumPy."""
 
 import gzip
 import os
@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 from PIL import Image
 
 from experiments.benchmark.harness import Row, interleave, timed
@@ -68,10 +69,23 @@ def fashion() -> Row:
     return Row("read Fashion-MNIST from gzipped IDX", seconds.pop("ours"), seconds)
 
 
+def table(count: int, scratch: Path) -> Row:
+    """Ours also finds the layout, and checks and encodes each column."""
+    rng, path = np.random.default_rng(0), scratch / "table.csv"
+    frame = pd.DataFrame(rng.normal(size=(count, 20)).round(4)).add_prefix("v")
+    frame.assign(kind=rng.choice(["oak", "ash", "elm"], count), label=rng.integers(0, 5, count)).to_csv(
+        path, index=False
+    )
+    ours = timed(lambda: load_training(str(path), DataSettings(), "classify", 0))
+    seconds = interleave({"ours": ours, "pandas": timed(lambda: pd.get_dummies(pd.read_csv(path)).to_numpy(float))})
+    return Row(f"read a table of {count:,} rows and 22 columns", seconds.pop("ours"), seconds)
+
+
 def rows(data: Path | None) -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as name:
         files = photographs(data, Path(name))
         for count, size, target in ((115, "400x200", None), (10_000, "128x84", 2), (10_000, "400x200", 2)):
             yield preparing(files, count, size, Path(name), target)
+        yield from (table(count, Path(name)) for count in (1000, 500_000))
     if FASHION.is_dir():
         yield fashion()

@@ -28,27 +28,32 @@ PACKAGE_PROBES = 20
 
 def rows(data: Path | None) -> Iterator[Row]:
     for neurons, count in STORING:
-        yield from _storing(_bipolar(count, neurons))
-    yield from _recalling(_bipolar(STORED, NEURONS))
+        yield from _storing(bipolar(count, neurons))
+    yield from _recalling(bipolar(STORED, NEURONS))
 
 
-def _bipolar(count: int, neurons: int) -> Array:
+def bipolar(count: int, neurons: int) -> Array:
     return np.random.default_rng(0).integers(0, 2, (count, neurons), np.int8) * np.int8(2) - np.int8(1)
 
 
-def _stored(x: Array, ranks: int = 1) -> Run:
+def flipped(x: Array, share: float) -> Array:
+    flips = np.tile(np.arange(x.shape[1]) < share * x.shape[1], (len(x), 1))
+    return np.where(np.random.default_rng(1).permuted(flips, axis=1), -x, x)
+
+
+def stored(x: Array, ranks: int = 1, rule: str = "hebb") -> Run:
     data = from_arrays(x, None, "store")
-    return train("hopfield", HopfieldSettings(rule="hebb"), data, where=Where(ranks), review=False)
+    return train("hopfield", HopfieldSettings(rule=rule), data, where=Where(ranks), review=False)
 
 
 def _storing(x: Array) -> Iterator[Row]:
     floats = x.astype(np.float32)
-    assert np.array_equal(_stored(x).weights["matrix"], floats.T @ floats - len(x) * np.eye(x.shape[1]))
+    assert np.array_equal(stored(x).weights["matrix"], floats.T @ floats - len(x) * np.eye(x.shape[1]))
     seconds = interleave(
         {
-            "one": lambda: _stored(x).figures["train_seconds"],
-            "two": lambda: _stored(x, 2).figures["train_seconds"],
-            "call": timed(partial(_stored, x)),
+            "one": lambda: stored(x).figures["train_seconds"],
+            "two": lambda: stored(x, 2).figures["train_seconds"],
+            "call": timed(partial(stored, x)),
             "NumPy": timed(lambda: floats.T @ floats),
         }
     )
@@ -65,16 +70,15 @@ def _recalling(x: Array) -> Iterator[Row]:
     from hopfieldnetwork import HopfieldNetwork
 
     wanted = x[np.arange(PROBES) % len(x)]
-    flipped = np.random.default_rng(1).permuted(np.tile(np.arange(NEURONS) < FLIPS * NEURONS, (PROBES, 1)), axis=1)
-    probes, floats = np.where(flipped, -wanted, wanted), x.astype(np.float32)
+    probes, floats = flipped(wanted, FLIPS), x.astype(np.float32)
     ready, weights = probes.astype(np.float32), floats.T @ floats - len(x) * np.eye(NEURONS, dtype=np.float32)
-    model, package = loaded(_stored(x)), HopfieldNetwork(NEURONS)
+    model, package = loaded(stored(x)), HopfieldNetwork(NEURONS)
     package.train_pattern(x.T.astype(float))
     contestants: dict[str, Callable[[], Array]] = {
         "ours": lambda: recall(model, Patterns(probes))["x"],
         "hopfieldnetwork": lambda: np.array([_by_package(package, probe) for probe in probes[:PACKAGE_PROBES]]),
-        "batched NumPy": partial(_batched, lambda s: s @ weights, ready),
-        "batched NumPy on factors": partial(_batched, lambda s: (s @ floats.T) @ floats - len(x) * s, ready),
+        "batched NumPy": partial(batched, lambda s: s @ weights, ready),
+        "batched NumPy on factors": partial(batched, lambda s: (s @ floats.T) @ floats - len(x) * s, ready),
     }
     results = {name: call() for name, call in contestants.items()}
     exact = {name: (found == wanted[: len(found)]).all(axis=1).mean() for name, found in results.items()}
@@ -92,7 +96,7 @@ def _by_package(network: Any, probe: Array) -> Array:
     return network.S
 
 
-def _batched(fields: Callable[[Array], Array], probes: Array) -> Array:
+def batched(fields: Callable[[Array], Array], probes: Array) -> Array:
     """Synchronous updates of the probes that still move."""
     states, moving = probes.copy(), np.arange(len(probes))
     for _ in range(20):

@@ -8,6 +8,7 @@ from parallel_nn.cluster.link import poll
 from parallel_nn.cluster.running import Where
 from parallel_nn.data.in_memory import from_arrays
 from parallel_nn.jobs.training import train
+from parallel_nn.settings.data import DataSettings
 from parallel_nn.settings.elman import ElmanSettings
 
 COMM = None
@@ -21,7 +22,12 @@ def prepare(shape: Shape, work: str) -> Turn:
     options = {"hidden": (shape.hidden,) * shape.layers, "batch": shape.batch, "epochs": 2, **shape.options}
     options |= {"activation": shape.activation, "rule": shape.rule}
     if work == "train":
-        data, settings = from_arrays(x, y, shape.task), ElmanSettings(task=shape.task, **options)
+        if shape.task == "forecast":  # a series with as many windows as the peers have patterns
+            series = x.reshape(-1, shape.inputs)[: shape.patterns + shape.steps]
+            data = from_arrays(series, None, "forecast", settings=DataSettings(window=shape.steps))
+        else:
+            data = from_arrays(x, y, shape.task)
+        settings = ElmanSettings(task=shape.task, **options)
         where = Where(comm=COMM) if COMM else Where(1)
         # The second epoch, whose buffers have been touched, as the peers' have.
         return lambda: train("elman", settings, data, where=where, review=False).course.history[1]["seconds"]
