@@ -12,6 +12,7 @@ _NO_NUMBER = frozenset({"na", "n/a", "n.a.", "nan", "null", "none", "missing", "
 """In a column of numbers; among text, "None" is a category like any other."""
 
 _SIGNS = str.maketrans({"\u2212": "-", "\u2013": "-", **dict.fromkeys("$\u20ac\u00a3\u00a5\u20b9")})
+_ONES = str.maketrans("23456789", "1" * 8)
 _GROUPED = r"\d{{1,3}}(?:{0}\d{{2}})*(?:{0}\d{{3}})+"
 _NUMBERS = {
     mark: re.compile(
@@ -69,7 +70,10 @@ def is_date(text: str) -> bool:
 def decimal_marks(texts: Iterable[str]) -> tuple[set[str], str | None]:
     """The decimal marks that some cells can only be read with, and a cell that can be read with either."""
     marks, doubtful = set(), None
+    alike: dict[str, str] = {}
     for text in texts:
+        alike.setdefault(text.translate(_ONES), text)  # which digit from 1 to 9 stands where decides nothing
+    for text in alike.values():
         if "." in text or "," in text:
             readings = [mark for mark in _NUMBERS if number(text, mark) is not None]
             if len(readings) == 1:

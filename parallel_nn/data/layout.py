@@ -21,7 +21,7 @@ _SUMMARY = re.compile(r"(grand |sub)?totals?:?|sum|average|mean", re.IGNORECASE)
 csv.field_size_limit(2**31 - 1)  # under a wrong separator, a whole line is one field
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Record:
     line: int
     text: str
@@ -118,7 +118,7 @@ def _records(lines: list[str], separator: str, first: int) -> Iterator[Record]:
         lines = [" ".join(line.split()) for line in lines]
     if not any('"' in line for line in lines):
         numbered = enumerate(lines, first)
-        yield from (Record(n, line, line.count(separator) + 1) for n, line in numbered if line.strip(blank))
+        yield from [Record(n, line, line.count(separator) + 1) for n, line in numbered if line.strip(blank)]
         return
     reader, done = _reader([line + "\n" for line in lines], separator), 0
     for row in reader:
