@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from scipy import fft, linalg
+from scipy import fft
 from sklearn.cluster import KMeans
 from sklearn.kernel_approximation import RBFSampler
 from sklearn.linear_model import Perceptron, RidgeClassifier
@@ -72,10 +72,11 @@ def _centred(x: Array) -> Fields:
 
 def _storkey(x: Array) -> Fields:
     n = x.shape[1]
-    weights = np.zeros((n, n), np.float32, order="F")
+    weights = np.zeros((n, n), np.float32)
     for pattern in x:
         pair = np.stack([pattern, pattern / 2 - weights @ pattern], axis=1)
-        weights = linalg.blas.sgemm(1 / n, pair, pair[:, ::-1], 1 + 2 / n, weights, trans_b=True, overwrite_c=True)
+        weights *= 1 + 2 / n
+        weights += pair @ (pair.T[::-1] / n)
         np.fill_diagonal(weights, 0)
     return _by_matrix(weights)
 

@@ -1,8 +1,8 @@
 """Running a task on a master and its slaves, however they come about."""
 
 import sys
-from collections.abc import Callable
-from contextlib import AbstractContextManager, ExitStack, nullcontext
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from typing import Any, TypeVar
@@ -99,14 +99,20 @@ def _thread_pools(with_scipy: bool) -> Any:
     return ThreadpoolController()
 
 
+@contextmanager
+def announcing_compilation(listener: Listener) -> Iterator[None]:
+    kernel_cache.ANNOUNCE[:] = [lambda: listener(Note("Compiling kernels for this CPU. This happens once."))]
+    try:
+        yield
+    finally:
+        kernel_cache.ANNOUNCE.clear()
+
+
 def _lead(task: Callable[[Team], T], timeout: float | None, team: Team) -> T:
     if timeout:
         team.everyone(Team.set_timeout, timeout)
-    kernel_cache.ANNOUNCE[:] = [lambda: team.tell(Note("Compiling kernels for this CPU. This happens once."))]
-    try:
+    with announcing_compilation(team.tell):
         return task(team)
-    finally:
-        kernel_cache.ANNOUNCE.clear()
 
 
 def _launch(lead: Callable[[Team], T], ranks: int, listener: Listener, resumable: bool) -> T:

@@ -183,7 +183,7 @@ class Estimator(BaseEstimator, ABC):
         return prediction.predict(self.model_, patterns, self._helpers(patterns))
 
     def _helpers(self, patterns: Patterns) -> Where | None:
-        """Prediction starts ranks only where they save seconds, and never involves the others of a user's job."""
+        """Prediction takes threads, and never involves the others of a user's job."""
         return None if len(patterns) <= self.model_.block or self.n_ranks == 1 or self.comm is not None else Where()
 
     # scikit-learn's protocol

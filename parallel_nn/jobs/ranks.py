@@ -1,4 +1,4 @@
-"""How many local ranks a job can put to use, when the user has not said. `study` measures what this only guesses."""
+"""How many local ranks a training can use, when the user has not said. `study` measures what this only guesses."""
 
 import math
 
@@ -17,6 +17,7 @@ START_SECONDS = 0.3
 def for_training(model: Model, patterns: Patterns, cores: int) -> int:
     cost, steps = model.cost(), model.epochs * model.epoch_steps
     batch = min(model.batch or model.problem.patterns, model.problem.patterns)
+    starting = START_SECONDS + (0 if patterns.file else patterns.nbytes / HANDING_BYTES_PER_SECOND)
 
     def seconds(ranks: int) -> float:
         grid = Grid.of(ranks, model.lanes, model.parts, pipelined=model.pipelined)
@@ -26,15 +27,6 @@ def for_training(model: Model, patterns: Patterns, cores: int) -> int:
         exchanges = cost.swaps + cost.scatters
         swapping = sum(calls * (2 * MESSAGE_SECONDS + batch * size / BYTES_PER_SECOND) for calls, size in exchanges)
         step = computing + math.ceil(math.log2(grid.rows)) * hop + (grid.columns - 1) * swapping
-        return steps * step + (_start_seconds(patterns) if ranks > 1 else 0)
+        return steps * step + (starting if ranks > 1 else 0)
 
     return min(range(1, cores + 1), key=seconds)
-
-
-def for_prediction(model: Model, patterns: Patterns, cores: int) -> int:
-    seconds = len(patterns) * model.cost().pattern_flops / 3 / FLOPS
-    return max(1, min(cores, len(patterns) // model.block, int(seconds / (3 * _start_seconds(patterns)))))
-
-
-def _start_seconds(patterns: Patterns) -> float:
-    return START_SECONDS + (0 if patterns.file else patterns.nbytes / HANDING_BYTES_PER_SECOND)

@@ -1,4 +1,4 @@
-"""Probing an associative memory, with the probes split among the ranks."""
+"""Probing an associative memory, with the probes split among threads or ranks."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -6,12 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from parallel_nn.cluster import running
 from parallel_nn.cluster.events import Listener
 from parallel_nn.cluster.running import Where
-from parallel_nn.cluster.spreading import Spreader
-from parallel_nn.cluster.team import Team
-from parallel_nn.jobs import ranks
+from parallel_nn.jobs.prediction import shared_out
 from parallel_nn.models.patterns import Arrays, Patterns
 from parallel_nn.settings.recall import RecallSettings
 
@@ -26,20 +23,14 @@ def recall(
     details: bool = False,
     listener: Listener | None = None,
 ) -> Arrays:
-    """The arrays of a loaded memory's `recall`, for all probes. Without `where` it runs in this process."""
+    """The arrays of a loaded memory's `recall`, for all probes."""
     settings = settings or RecallSettings()
     settings.check_for(model.name)
     if model.name == "synergetic":
         model.attend(settings, class_names)
-    seconds = len(patterns) * model.probe_flops / ranks.FLOPS
-    where = (where or Where(1)).settled(lambda cores: max(1, min(cores, int(seconds / (3 * ranks.START_SECONDS)))))
     function = partial(model.recall, settings=settings, details=details)
-    found = running.run(partial(_spread, function, patterns, model.block), where, listener)
+    found = shared_out(model, function, patterns, where, listener)
     return model.like_input(found) if model.name == "hopfield" else found
-
-
-def _spread(function: Any, patterns: Patterns, block: int, team: Team) -> Arrays:
-    return Spreader(team)(function, patterns, block)
 
 
 def summary(model: Any, found: Arrays, patterns: Patterns, class_names: Sequence[Any]) -> dict[str, Any]:

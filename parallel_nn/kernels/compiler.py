@@ -13,6 +13,7 @@ from typing import Any
 import numba
 from numba import types
 from numba.core import codegen, config
+from numba.core.compiler_lock import global_compiler_lock
 
 from parallel_nn.kernels import cache
 
@@ -60,6 +61,7 @@ def kernel(*arguments: Any) -> Callable[[Any], Any]:
     return decorate
 
 
+@global_compiler_lock
 def _compile(function: FunctionType, arguments: tuple[Any, ...], folder: Path) -> Any:
     usual, config.CACHE_DIR = config.CACHE_DIR, str(folder)
     try:

@@ -154,8 +154,6 @@ class Model(ABC):
     """Patterns that `predict` takes at once."""
     uses_blas: bool = True
     """Whether `predict` calls BLAS, whose threads must then be held to one."""
-    threaded: bool = False
-    """Whether several threads may call `predict` at once, and gain by it."""
     finished: bool = False
     """Set by `update` at the end of an epoch to end the training early."""
 
@@ -243,7 +241,8 @@ class Model(ABC):
     def predict(self, patterns: Patterns, first: int = 0) -> Arrays:
         """For a block of patterns: "prediction" (class numbers, -1 for none; or targets), and maybe "probabilities".
 
-        `first` is the number of the block's first pattern, which keys any randomness.
+        `first` is the number of the block's first pattern, which keys any randomness. Several threads may call this
+        at once.
         """
 
     def review(self, patterns: Patterns, spread: Spread) -> Review:

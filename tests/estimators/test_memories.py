@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 from sklearn.datasets import load_digits
 from sklearn.pipeline import make_pipeline
 
@@ -36,3 +37,12 @@ def test_attention_and_rejection_apply_without_fitting_again():
     assert computer.set_params(reject=0.7).predict(noise).tolist() == [-1] * 5
     assert computer.recall_details(IMAGES[:3])["prediction"].tolist() == [0, 1, 2]
     assert computer.fit(IMAGES, NUMERALS.astype(str)).predict(noise).tolist() == ["unknown"] * 5
+
+
+@pytest.mark.parametrize("memory", [HopfieldNetwork, SynergeticClassifier])
+def test_recall_on_threads_gives_the_bits_of_one(memory):
+    stored = np.random.default_rng(0).choice([-1, 1], (12, 8, 8))
+    fitted, probes = memory().fit(stored, np.arange(12)), np.tile(stored, (300, 1, 1))
+    threaded = fitted.recall_details(probes, noise=0.3)
+    alone = fitted.set_params(n_ranks=1).recall_details(probes, noise=0.3)
+    assert [name for name in alone if not np.array_equal(threaded[name], alone[name])] == []

@@ -60,6 +60,14 @@ def test_grey_patterns_are_cut_at_their_own_mid_range_or_at_zero(kind):
     np.testing.assert_array_equal(bits.unpack(bits.pack(Patterns(x))[0], 70) > 0, expected)
 
 
+@pytest.mark.parametrize("seed", range(20))
+def test_projection_sees_a_pattern_that_is_a_sum_of_others(seed):
+    x = np.random.default_rng(seed).choice(np.int8([-1, 1]), (58, 64))
+    crossed = [np.r_[x[0, :32], x[1, 32:]], np.r_[x[1, :32], x[0, 32:]]]  # together they equal x[0] + x[1]
+    x = np.r_[x, crossed]
+    np.testing.assert_allclose(hopfield(x, rule="projection").weight_matrix(), reference.projection(x), atol=1e-5)
+
+
 def test_projection_survives_duplicate_and_dependent_patterns():
     x = bipolar(6, 80)
     np.testing.assert_allclose(

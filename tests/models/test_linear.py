@@ -135,8 +135,11 @@ def test_pieces_run_from_the_nearest_mean_to_the_nearest_neighbour(pieces, oracl
     assert found.tolist() == oracle.fit(x, labels).predict(probes).tolist()
 
 
-def test_each_epoch_moves_the_prototypes_as_k_means_does():
+@pytest.mark.parametrize("dtype", [np.float64, np.uint8, np.int8])
+def test_each_epoch_moves_the_prototypes_as_k_means_does(dtype):
     x, labels, _ = clouds(300, 3)
+    if dtype != np.float64:
+        x = (255 * (x - x.min()) / np.ptp(x) + np.iinfo(dtype).min).astype(dtype)
     before, after = (
         LinearClassifier(rule="piecewise", pieces=4, epochs=epochs, rescale=False).fit(x, labels).weights_
         for epochs in (1, 4)

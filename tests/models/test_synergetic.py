@@ -7,6 +7,7 @@ from parallel_nn.errors import InputError
 from parallel_nn.jobs.recalling import recall
 from parallel_nn.models.patterns import Patterns
 from parallel_nn.models.synergetic.dynamics import NOBODY, TIED, Competition
+from parallel_nn.models.synergetic.features import features as feature_rows
 from parallel_nn.settings.recall import AttentionSettings, RecallSettings
 from tests.memories import faces, run_of, synergetic
 from tests.reference import synergetic as reference
@@ -98,6 +99,18 @@ def test_a_negative_is_recognised_as_inverted_and_noise_is_removed():
     found = recall(model, Patterns(255 - images), RecallSettings(noise=0.1, occlude=0.2))
     assert found["exact"].all() and {model.outcomes[number] for number in found["outcome"]} == {"inverted"}
     np.testing.assert_allclose(found["x"], 255 - images, atol=4)
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.float32])
+@pytest.mark.parametrize("shape", [(7,), (8,), (5, 7), (4, 6), (1, 5), (6, 1), (4, 5, 3)])
+def test_half_the_spectrum_gives_the_whole_ones_features(shape, dtype):
+    x = np.random.default_rng(0).integers(0, 256, (4, *shape)).astype(dtype)
+    x[3] = 77
+    centred = reference.normalised(x[:3]).reshape(3, *shape)
+    expected = reference.normalised(np.sqrt(abs(np.fft.fftn(centred, axes=(1, 2)[: len(shape)])).round(13)))
+    found = feature_rows(x.reshape(4, -1), shape, "fourier")
+    np.testing.assert_allclose(found[:3], expected, atol=1e-10)
+    assert not found[3].any()
 
 
 def test_fourier_features_ignore_a_cyclic_shift():

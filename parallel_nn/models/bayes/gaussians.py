@@ -4,11 +4,12 @@ import numpy as np
 
 from parallel_nn.errors import InputError
 from parallel_nn.models.classical.discriminant import NEVER
-from parallel_nn.models.classical.features import centre, ranges, spans
+from parallel_nn.models.classical.features import centre, ranges
 from parallel_nn.models.classical.one_pass import OnePass
 from parallel_nn.models.classical.scatter import FeatureScatter, Scatter
 from parallel_nn.models.model import Problem
 from parallel_nn.models.patterns import Array, Arrays, Patterns
+from parallel_nn.models.tiles import spans
 from parallel_nn.settings.bayes import BayesSettings
 
 VARIANCE_FLOOR = 1e-9

@@ -7,10 +7,11 @@ import numpy as np
 import psutil
 
 from parallel_nn.errors import InputError
-from parallel_nn.models.classical.features import CACHED_VALUES, measured, spans
+from parallel_nn.models.classical.features import measured
 from parallel_nn.models.exchange import Exchange
 from parallel_nn.models.model import ONE_PASS_LANES, Model, Problem
 from parallel_nn.models.patterns import Array, Arrays, Patterns
+from parallel_nn.models.tiles import CACHED_VALUES, spans
 
 NEVER = -1e300
 """The score of a class that no pattern has shown yet."""
@@ -34,7 +35,7 @@ def require_memory(values: float, what: str, way_out: str) -> None:
 class Discriminant(Model):
     """Scores are g(expand(x) - origin). Unless a subclass says otherwise, g(z) = z coefficients + intercepts."""
 
-    block, threaded = 2048, True
+    block = 2048
     least_block = 64
     """Patterns scored together, at least."""
 

@@ -1,21 +1,13 @@
-"""Where the features lie and how far they spread, and blocks of them that stay in cache."""
-
-from collections.abc import Iterator
+"""Where the features lie and how far they spread."""
 
 import numpy as np
 
 from parallel_nn.models.patterns import Array, Patterns
+from parallel_nn.models.tiles import spans
 
-CACHED_VALUES = 2**17
 SAMPLE = 1024
 FLAG_WIDTH = 3
 """Within its range, a feature of two values varies about three times as much as a measurement, and would drown it."""
-
-
-def spans(count: int, width: int, values: int = CACHED_VALUES, least: int = 64) -> Iterator[slice]:
-    """Cuts of `count` rows of that width into blocks of about `values`, and of enough rows to keep BLAS busy."""
-    rows = max(values // width, least)
-    return (slice(start, start + rows) for start in range(0, count, rows))
 
 
 def sample(patterns: Patterns) -> Array:

@@ -9,11 +9,12 @@ from numpy.typing import DTypeLike
 from parallel_nn.errors import InputError
 from parallel_nn.models.classical import byte_sums
 from parallel_nn.models.classical.discriminant import READING_FLOPS, Discriminant, lanes_of, require_memory
-from parallel_nn.models.classical.features import measured, spans
+from parallel_nn.models.classical.features import measured
 from parallel_nn.models.classical.moments import Kind, Moments
 from parallel_nn.models.classical.scatter import FeatureScatter, PatternScatter, Scatter
 from parallel_nn.models.model import ONE_PASS_LANES, Batch, Cost
 from parallel_nn.models.patterns import Array, Arrays, Patterns
+from parallel_nn.models.tiles import spans
 
 BLOCK_VALUES = 2**22
 KERNEL_PRODUCTS = 2**33

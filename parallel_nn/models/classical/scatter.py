@@ -7,10 +7,11 @@ from typing import Protocol
 
 import numpy as np
 
-from parallel_nn.models.classical.features import measured, spans
+from parallel_nn.models.classical.features import measured
 from parallel_nn.models.classical.moments import Moments
-from parallel_nn.models.classical.solving import DEPENDENT, cholesky, inverse_lower, loaded, solve
 from parallel_nn.models.patterns import Array
+from parallel_nn.models.solving import DEPENDENT, cholesky, inverse_lower, loaded, solve
+from parallel_nn.models.tiles import spans
 
 
 class Scatter(Protocol):

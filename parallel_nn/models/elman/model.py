@@ -29,7 +29,7 @@ BLOCK_FLOPS = 5e8
 class Elman(Model):
     name = "elman"
     kernel_modules = ("dense", "packing", "descent", "losses", "recurrence")
-    uses_blas, threaded = False, True
+    uses_blas = False
 
     def __init__(self, settings: ElmanSettings, problem: Problem) -> None:
         s = defaults.completed(settings, problem)

@@ -10,6 +10,7 @@ from parallel_nn.models.hopfield.passes import Layout, Pass, Workspace
 from parallel_nn.models.hopfield.thresholds import finish_alone
 from parallel_nn.models.model import Batch
 from parallel_nn.models.patterns import Array
+from parallel_nn.models.solving import cholesky, inverse_lower
 
 SLAB_BYTES = 2**23
 
@@ -92,7 +93,7 @@ class Sums(Pass):
 
 
 class Gram(Pass):
-    """The projection rule for P <= N: the exact Gram matrix X X^T = U L U^T gives the basis Q = L^(-1/2) U^T X."""
+    """The projection rule for P <= N: from the exact Gram matrix G = X X^T, the basis Q = A X with A G A^T = I."""
 
     def layout(self, step: int) -> Layout:
         return (padded(self.space.count),) * 2, np.int32
@@ -105,15 +106,24 @@ class Gram(Pass):
 
     def update(self, total: Array, step: int) -> None:
         space = self.space
-        vectors, values = _spectrum(total[: space.count, : space.count].astype(float))
-        whitening, x = (vectors / np.sqrt(values)).T, space.bipolar(slice(None))
-        basis = space.weights["basis"] = np.empty((len(values), space.neurons), np.float32)
+        whitening, x = _whitening(total[: space.count, : space.count].astype(float)), space.bipolar(slice(None))
+        basis = space.weights["basis"] = np.empty((len(whitening), space.neurons), np.float32)
         for neurons in bits.chunks(space.neurons, space.count):
             basis[:, neurons] = whitening @ x[:, neurons].astype(float)
         finish_alone(space)
 
     def flops(self) -> float:
         return self.space.count * self.space.neurons / 8
+
+
+def _whitening(gram: Array) -> Array:
+    """The inverse of Cholesky's factor is several times quicker than the spectrum, but needs independent patterns."""
+    if (factor := cholesky(gram)) is not None:
+        inverse = inverse_lower(factor)
+        if np.square(inverse).sum() * gram.trace() < 1e10:  # a bound on the condition number
+            return inverse
+    vectors, values = _spectrum(gram)
+    return (vectors / np.sqrt(values)).T
 
 
 def _spectrum(symmetric: Array) -> tuple[Array, Array]:

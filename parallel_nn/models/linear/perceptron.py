@@ -13,11 +13,12 @@ from numpy.typing import DTypeLike
 from parallel_nn import kernels
 from parallel_nn.kernels.memory import WIDTH, aligned
 from parallel_nn.models.classical.discriminant import READING_FLOPS, lanes_of
-from parallel_nn.models.classical.features import measured, spans
+from parallel_nn.models.classical.features import measured
 from parallel_nn.models.exchange import Exchange
 from parallel_nn.models.linear.machine import LinearMachine
 from parallel_nn.models.model import Batch, Cost, Problem
 from parallel_nn.models.patterns import Array, Arrays, Patterns
+from parallel_nn.models.tiles import spans
 from parallel_nn.settings.linear import LinearSettings
 
 CANDIDATES = 2

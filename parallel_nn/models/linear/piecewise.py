@@ -10,11 +10,12 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from parallel_nn.models.classical.discriminant import NEVER, READING_FLOPS, lanes_of, require_memory
-from parallel_nn.models.classical.features import class_runs, measured, spans
+from parallel_nn.models.classical.features import class_runs, measured
 from parallel_nn.models.exchange import Exchange
 from parallel_nn.models.linear.machine import LinearMachine
 from parallel_nn.models.model import Batch, Cost, Problem
 from parallel_nn.models.patterns import Array, Arrays, Patterns
+from parallel_nn.models.tiles import spans
 from parallel_nn.settings.linear import LinearSettings
 
 SEEDING_SHARE = 32
@@ -43,6 +44,8 @@ class Piecewise(LinearMachine):
         self.epochs = settings.epochs or 10
         self.settings = replace(settings, lanes=self.lanes, epochs=self.epochs)
         self.most_pieces = min(settings.pieces * problem.classes, problem.patterns)
+        self.in_bytes = problem.dtype in ("uint8", "int8") and settings.phi == "none"
+        """Bytes need no centring, and float32 adds a span of up to 2^16 of them exactly."""
 
     def initial(self, patterns: Patterns) -> Arrays:
         require_memory(8 * self.most_pieces * self.width, "The prototypes", "Lower --pieces, or use fewer features.")
@@ -67,14 +70,20 @@ class Piecewise(LinearMachine):
         out.fill(0)
         labels, x, weights = batch.patterns.targets, batch.source.x.reshape(-1, self.inputs), self.weights
         order, pieces = np.argsort(labels, kind="stable"), dict(class_runs(weights["owners"]))
+        origin, in_bytes = weights["origin"], self.in_bytes
         for k, run in class_runs(labels[order]):
             picks, own = batch.picks[order[run]], pieces[k]
-            for span in spans(len(picks), self.width):
-                rows = measured(self.expand(x.take(picks[span], axis=0)), weights["origin"])
-                nearest = (rows @ weights["coefficients"][:, own] + weights["intercepts"][own]).argmax(axis=1)
-                members = nearest == np.arange(own.stop - own.start)[:, None]
-                out[own, :-1] += members.astype(np.float64) @ rows
+            coefficients, intercepts = weights["coefficients"][:, own], weights["intercepts"][own]
+            if in_bytes:
+                coefficients, intercepts = coefficients.astype(np.float32), intercepts - origin @ coefficients
+            for span in spans(len(picks), max(self.width, 2)):
+                rows = self.expand(x.take(picks[span], axis=0))
+                rows = rows.astype(np.float32) if in_bytes else measured(rows, origin)
+                members = (rows @ coefficients + intercepts).argmax(axis=1) == np.arange(len(intercepts))[:, None]
+                out[own, :-1] += members.astype(rows.dtype) @ rows
                 out[own, -1] += members.sum(axis=1)
+            if in_bytes:
+                out[own, :-1] -= out[own, -1:] * origin
 
     def update(self, total: Array, step: int) -> None:
         before = self.weights["prototypes"]
@@ -95,7 +104,8 @@ class Piecewise(LinearMachine):
 
     def cost(self) -> Cost:
         values = self.most_pieces * (self.width + 1)
-        return Cost(READING_FLOPS * self.width + 8 * values / self.problem.classes, 4 * values, 8 * values, 8 * values)
+        flops = (READING_FLOPS * self.width + 8 * values / self.problem.classes) / (3 if self.in_bytes else 1)
+        return Cost(flops, 4 * values, 8 * values, 8 * values)
 
     def scores(self, centred: Array) -> Array:
         classes, starts = np.unique(self.weights["owners"], return_index=True)

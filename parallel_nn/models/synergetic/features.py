@@ -1,32 +1,56 @@
 """The unit vectors that stand for patterns."""
 
+from functools import cache
+
 import numpy as np
 
 from parallel_nn.models.patterns import Array
 
 
 def features(x: Array, shape: tuple[int, ...], kind: str) -> Array:
-    """Rows (n, N) with zero mean and unit length, in float64. A constant pattern gives zeros.
+    """Rows (n, N) with zero mean and unit length, in float64. A constant pattern gives zeros."""
+    return unit(centred_features(x, shape, kind))
+
+
+def centred_features(x: Array, shape: tuple[int, ...], kind: str) -> Array:
+    """`features` at any length.
 
     The "fourier" features are the square roots of |FFT(image - mean)|, which a cyclic shift leaves unchanged.
     """
-    q = _normalised(x.astype(float))
-    if kind == "fourier":
-        axes = (1, 2)[: len(shape)]
-        magnitudes = np.abs(np.fft.fftn(q.reshape(len(q), *shape), axes=axes)).reshape(q.shape)
-        magnitudes[magnitudes < 1e-12] = 0  # the root would magnify rounding
-        q = _normalised(np.sqrt(magnitudes))
-    return q
+    rows = _centred(x.astype(float), whole=x.dtype.kind != "f")
+    if kind != "fourier":
+        return rows
+    halves = np.abs(np.fft.rfftn(rows.reshape(len(rows), *shape), axes=(1, 2)[: len(shape)])).reshape(len(rows), -1)
+    halves[halves <= 1e-12 * lengths_of(rows)] = 0  # the root would magnify rounding
+    return _centred(np.sqrt(halves, out=halves).take(_mirrored(shape), axis=1), whole=False)
 
 
-def _normalised(rows: Array) -> Array:
-    rows -= rows[:, :1].copy()  # leaves a constant row exactly zero
-    rows -= rows.mean(axis=1, keepdims=True)
-    return unit(rows)
+@cache
+def _mirrored(shape: tuple[int, ...]) -> Array:
+    """Each frequency's place in the half spectrum of a real pattern, where |F(k)| = |F(-k)|."""
+    places, last = np.indices(shape), min(len(shape), 2) - 1
+    half = (*shape[:last], shape[last] // 2 + 1, *shape[last + 1 :])
+    beyond = places[last] >= half[last]
+    for axis in range(last + 1):
+        places[axis][beyond] = -places[axis][beyond] % shape[axis]
+    return np.ravel_multi_index(tuple(places), half).ravel()
+
+
+def _centred(rows: Array, whole: bool) -> Array:
+    """A constant row becomes exactly zero, for which the mean of whole numbers is enough."""
+    if not whole:
+        rows -= rows[:, :1].copy()
+    rows -= (rows @ np.ones(rows.shape[1]) / rows.shape[1])[:, None]
+    return rows
+
+
+def lengths_of(rows: Array) -> Array:
+    """(n, 1)"""
+    return np.sqrt(np.vecdot(rows, rows))[:, None]
 
 
 def unit(rows: Array) -> Array:
     """Scale the rows that are not zero to unit length, in place."""
-    lengths = np.sqrt(np.einsum("ni,ni->n", rows, rows))[:, None]
-    rows /= np.where(lengths > 0, lengths, 1)
+    lengths = lengths_of(rows)
+    rows *= 1 / np.where(lengths > 0, lengths, 1)
     return rows

@@ -11,8 +11,9 @@ from parallel_nn.models.corruption import corrupted
 from parallel_nn.models.model import Review, Spread
 from parallel_nn.models.patterns import Array, Arrays, Patterns
 from parallel_nn.models.synergetic.dynamics import NOBODY, TIED, Competition
-from parallel_nn.models.synergetic.features import features
+from parallel_nn.models.synergetic.features import centred_features, lengths_of
 from parallel_nn.models.synergetic.training import Training, damped_solution
+from parallel_nn.models.tiles import spans
 from parallel_nn.settings.recall import AttentionSettings, RecallSettings
 
 STORED, INVERTED, _, _, TIE, UNKNOWN = range(6)
@@ -21,16 +22,11 @@ MOST_REVIEWED = 2048
 
 class Synergetic(Training):
     outcomes = ("stored", "inverted", "spurious", "cycle", "tie", "unknown")
-    block, threaded = 64, True
-
-    @property
-    def probe_flops(self) -> float:
-        """The work of recalling one probe, roughly."""
-        return self.size * (1000 + 4 * self.problem.classes)
 
     def load(self, weights: Mapping[str, Array]) -> None:
         self.arrays, self.weights = {}, dict(weights)
         prototypes = self.weights["prototypes"]
+        self._vectors = np.concatenate([self.weights["adjoints"], prototypes])
         self.inverse_gram = damped_solution(prototypes @ prototypes.T, np.eye(len(prototypes)), 0.0)
         self.attend(AttentionSettings(), ())
 
@@ -53,11 +49,11 @@ class Synergetic(Training):
                 f"The probes have the shape {patterns.shape}, but the prototypes have {self.problem.shape}. "
                 "Give probes of that shape."
             )
-        return patterns.flat().astype(float)
+        return patterns.flat()
 
     def _recognise(self, x: Array) -> Arrays:
-        q = features(x, self.problem.shape, self.settings.features)
-        xi, (_, residual) = q @ self.weights["adjoints"].T, self._projection(q)
+        xi, overlaps, blank = self._products(x)
+        residual = self._projection(overlaps)[1]
         winners = self.competition.winners(xi)
         if self.reject is not None:
             winners[residual > self.reject] = NOBODY
@@ -67,12 +63,20 @@ class Synergetic(Training):
             "outcome": np.select(kinds, [UNKNOWN, TIE, INVERTED], STORED).astype(np.int8),
             "order_parameters": xi,
             "residual": residual,
-            "blank": np.count_nonzero(q, axis=1) == 0,
+            "blank": blank,
         }
 
-    def _projection(self, q: Array) -> tuple[Array, Array]:
-        """c and |w| in q = V^T c + w, where no prototype explains any of w. A blank pattern has |w| = 1."""
-        overlaps = q @ self.weights["prototypes"].T
+    def _products(self, x: Array) -> tuple[Array, Array, Array]:
+        """A q and V q for the patterns' unit vectors q, and which patterns are blank."""
+        products, lengths = np.empty((len(x), len(self._vectors))), np.empty((len(x), 1))
+        for span in spans(len(x), self.size, least=32):
+            rows = centred_features(x[span], self.problem.shape, self.settings.features)
+            products[span], lengths[span] = rows @ self._vectors.T, lengths_of(rows)
+        xi, overlaps = np.hsplit(products / np.where(lengths > 0, lengths, 1), 2)
+        return xi, overlaps, lengths[:, 0] == 0
+
+    def _projection(self, overlaps: Array) -> tuple[Array, Array]:
+        """From V q: c and |w| in q = V^T c + w, where no prototype explains any of w. A blank pattern has |w| = 1."""
         coefficients = overlaps @ self.inverse_gram
         return coefficients, np.sqrt(np.clip(1 - (coefficients * overlaps).sum(axis=1), 0, 1))
 
@@ -84,7 +88,7 @@ class Synergetic(Training):
         "scene": the classes found; in an oscillation, its "switches" and the first class's share of the time,
         "dominance". With `details`, also "original", "probe" and the final "energy".
         """
-        originals, shape = self._rows(patterns), (len(patterns), *self.problem.shape)
+        originals, shape = self._rows(patterns).astype(float), (len(patterns), *self.problem.shape)
         probes = corrupted(originals, self.problem.shape, first + np.arange(len(patterns)), settings)
         found = self._recognise(probes)
         winners, xi = found["prediction"], found["order_parameters"]
@@ -130,7 +134,7 @@ class Synergetic(Training):
         and (mass, 0). The new residual is the pattern's distance from the line through their difference.
         """
         labels = patterns.targets
-        coefficients, residual = self._projection(features(patterns.flat(), self.problem.shape, self.settings.features))
+        coefficients, residual = self._projection(self._products(patterns.flat())[1])
         apart = 1 / np.sqrt(np.maximum(np.diag(self.inverse_gram)[labels], 1e-12))
         along, mass = coefficients[np.arange(len(labels)), labels] * apart, self.weights["masses"][labels] * apart
         rest = np.hypot(mass - along, residual)

@@ -41,6 +41,9 @@ class Training(Model):
         self.exact, self.epochs = self.by_gram, 1 + self.by_gram
         if melt and not self.by_gram and not settings.lanes:  # each lane's N x N sums must be worth merging
             self.lanes = min(self.lanes, max(8, 1 << (problem.patterns // self.size).bit_length()))
+        elif not melt and not settings.lanes:
+            self.lanes = min(self.lanes, max(8, 1 << (problem.patterns // (16 * problem.classes)).bit_length()))
+        self.block = max(32, min(1024, 2**20 // self.size // 32 * 32))
         ridge = float(melt) if settings.ridge is None else settings.ridge
         self.settings = replace(settings, ridge=ridge, lanes=self.lanes)
         self.arrays: Arrays = {}
@@ -98,7 +101,7 @@ class Training(Model):
                 patterns, numbers = lane.patterns.select(slice(start, start + height)), lane.numbers[start:][:height]
                 x = features(patterns.flat(), self.problem.shape, self.settings.features)
                 if self.by_gram:
-                    out[numbers] = x + 0.0  # no -0, which adding another rank's zeros would turn into 0
+                    out[numbers] = np.add(x, 0.0, out=x)  # no -0, which adding another rank's zeros would turn into 0
                     continue
                 out[:classes] += self._one_hot(patterns.targets) @ x
                 if len(out) > classes:
