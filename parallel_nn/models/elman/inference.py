@@ -24,13 +24,14 @@ class Inference(threading.local):
         layout = Layout(settings, problem, range(1), learning=False)
         self._network = Network(settings, problem, layout, weights, Alone(1), 0)
         self._pass = Pass(self._network)
-        self._group = group_size(settings, problem.mean_length or fed_shape(problem, settings.feed)[0])
+        # Twice the group of training, since nothing is read again on a way back.
+        self._group = 2 * group_size(settings, problem.mean_length or fed_shape(problem, settings.feed)[0])
 
     def predict(self, patterns: Patterns) -> Arrays:
         places = patterns.places
+        if len(places) <= self._group:
+            return self._answer(patterns, places)
         answers = [self._answer(patterns, places[i : i + self._group]) for i in range(0, len(places), self._group)]
-        if len(answers) == 1:
-            return answers[0]
         return {name: np.concatenate([answer[name] for answer in answers]) for name in answers[0]}
 
     def advance(self, patterns: Patterns, state: Arrays | None) -> tuple[Arrays, Arrays]:
