@@ -7,7 +7,6 @@ import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from time import perf_counter
 from typing import Any
 
 import numpy as np
@@ -57,7 +56,7 @@ def _survey(team: Team) -> list[dict[str, Any]]:
 
 def _describe_rank(team: Team) -> list[dict[str, Any]]:
     """Each slave takes a message from the master and sends it back changed."""
-    sent, back, began = np.arange(1 << 14), np.empty(1 << 14, int), perf_counter()
+    sent, back = np.arange(1 << 14), np.empty(1 << 14, int)
     intact = True
     for slave in range(1, team.size) if team.is_master else ():
         team.link.send(slave, sent)
@@ -66,10 +65,9 @@ def _describe_rank(team: Team) -> list[dict[str, Any]]:
     if not team.is_master:
         team.link.receive(0, back)
         team.link.send(0, back + team.rank)
-    seconds = (perf_counter() - began) / (team.size - 1)
     library = {"library": membership.library_name(), "path": membership.library_path()}
     watched = team.watchdog is not None and team.watchdog.is_running
-    facts = {"host": platform.node(), "intact": intact, "seconds": seconds, "watched": watched}
+    facts = {"host": platform.node(), "intact": intact, "watched": watched}
     return team.gather(library | facts | {"threads": _blas_threads()})
 
 
@@ -82,7 +80,7 @@ def _mpi_findings(ranks: list[dict[str, Any]]) -> Iterator[Finding]:
     cure = "The MPI in this Python environment hides the module's. Run `pip uninstall mpich`, or unload the module."
     yield Finding("module", ", ".join(modules) or "no MPI module is loaded", cure if shadowed else None)
     hosts = len({rank["host"] for rank in ranks})
-    found = f"{len(ranks)} ranks on {hosts} host(s); 128 kB there and back in {master['seconds'] * 1e3:.2f} ms"
+    found = f"{len(ranks)} ranks on {hosts} host(s); 128 kB sent to each and back"
     yield Finding("exchange", found, None if master["intact"] else "Messages arrive damaged. Try another MPI.")
     watched = all(rank["watched"] for rank in ranks)
     cure = "This MPI lacks MPI_THREAD_MULTIPLE, so a silent rank would hang the job. Use a build that has it."
