@@ -148,7 +148,7 @@ class Hopfield(Training):
         checked = min(count, max(512, int(CHECKING_FLOPS / (self.probe_flops / 4))))
         numbers = np.concatenate([probes, np.arange(checked) * count // checked])
         found = spread(partial(self._review, len(probes)), Patterns(numbers[:, None]), min(64, self.block))["passed"]
-        return verdict.review(self, found[len(probes) :], found[: len(probes)])
+        return verdict.review(self, self.weights, found[len(probes) :], found[: len(probes)])
 
     def _review(self, probes: int, block: Patterns, first: int) -> Arrays:
         """Blocks among the first `probes` places test recall, and later ones stability."""

@@ -1,22 +1,18 @@
 """What a trained Hopfield network tells its user about itself."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from parallel_nn.models.hopfield.memories import TOLERANCE
+from parallel_nn.models.hopfield.training import Training
 from parallel_nn.models.hopfield.trial import NOISE
 from parallel_nn.models.model import Review
-from parallel_nn.models.patterns import Array
-
-if TYPE_CHECKING:
-    from parallel_nn.models.hopfield.model import Hopfield
+from parallel_nn.models.patterns import Array, Arrays
 
 
-def review(model: Hopfield, steady: Array, restored: Array) -> Review:
+def review(model: Training, weights: Arrays, steady: Array, restored: Array) -> Review:
     """From which of the patterns checked were stable, and which of the noisy probes came back."""
     settings, stable, recalled = model.chosen, float(steady.mean()), float(restored.mean())
     figures: dict[str, Any] = {"rule": settings.rule, "thresholds": settings.thresholds, "neurons": model.neurons}
@@ -24,8 +20,8 @@ def review(model: Hopfield, steady: Array, restored: Array) -> Review:
     if len(steady) < model.problem.patterns:
         figures["stable_sample"] = len(steady)
     notes = [*_choices(model)]
-    if "margins" in model.weights:
-        failing = int(np.count_nonzero(model.weights["margins"] <= TOLERANCE))
+    if "margins" in weights:
+        failing = int(np.count_nonzero(weights["margins"] <= TOLERANCE))
         figures.update(thresholds_can_stabilise=not failing, inseparable_neurons=failing)
         notes.append(
             f"No thresholds can make all patterns strictly stable under these weights: at {failing} of "
@@ -33,7 +29,7 @@ def review(model: Hopfield, steady: Array, restored: Array) -> Review:
             if failing
             else "These thresholds make all patterns strictly stable."
         )
-    if violations := int(model.weights.get("violations", [0])[0]):
+    if violations := int(weights.get("violations", [0])[0]):
         notes.append(f"After {settings.epochs} epochs {violations:,} pixels still lacked their margin. Raise --epochs.")
     if stable < 1 or recalled < 0.9:
         advice = "Some patterns are only a few pixels apart" if settings.rule == "dense" else "Try --rule dense"
@@ -46,7 +42,7 @@ def review(model: Hopfield, steady: Array, restored: Array) -> Review:
     return Review(figures, tuple(notes))
 
 
-def _choices(model: Hopfield) -> Iterator[str]:
+def _choices(model: Training) -> Iterator[str]:
     rule = model.chosen.rule
     if model.settings.rule == "auto":
         meaning = " Its recall is in effect a nearest-neighbour look-up." if rule == "dense" else ""
