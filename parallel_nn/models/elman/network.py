@@ -39,7 +39,7 @@ class Network:
             number: Weights(place, self.flat, lanes, (lanes > 0 and number > 0, through_time))
             for number, place in layout.layers.items()
         }
-        self.readout = layout.readout and Weights(layout.readout, self.flat, lanes, (lanes > 0, lanes > 0))
+        self.readout = Weights(layout.readout, self.flat, lanes, (lanes > 0, lanes > 0)) if layout.readout else None
 
     def refresh(self) -> None:
         for weights in (*self.layers.values(), self.readout):
@@ -63,9 +63,9 @@ class Pass:
         layout, blocks, self._exchange = network.layout, network.blocks, network.exchange
         self.group = Group(network.feed, network.fitted)
         self.layers = [Layer(n, weights, layout, blocks, network.settings) for n, weights in network.layers.items()]
-        self.readout = network.readout and Readout(
-            network.readout, self.layers[-1], layout.outputs, blocks, network.problem.per_step
-        )
+        self.readout: Readout | None = None
+        if network.readout:
+            self.readout = Readout(network.readout, self.layers[-1], layout.outputs, blocks, network.problem.per_step)
 
     def forward(
         self,
