@@ -8,9 +8,11 @@ from parallel_nn.kernels.compiler import array, kernel
 from parallel_nn.kernels.functions import flushed
 from parallel_nn.kernels.memory import WIDTH
 from parallel_nn.kernels.products import MATRIX, NUMBERS, OUT
-from parallel_nn.kernels.vector import add, divide, element, fill, fma, load, multiply, root, store
+from parallel_nn.kernels.vector import add, divide, element, fill, fma, load, multiply, prefetch, root, store
 
 LEAST_MOMENT = 1e-30
+AHEAD = 1024
+"""Values to fetch ahead, in a gradient too large for the cache."""
 
 
 @kernel(MATRIX, NUMBERS, array(types.float64, 1, writes=True))
@@ -24,6 +26,7 @@ def squares(values: Any, edges: Any, totals: Any) -> None:
                 line, tail = fill(0.0), 0.0
                 for at in range(first, whole, WIDTH):
                     some = load(values, row, at)
+                    prefetch(values, row, at + AHEAD)
                     line = fma(some, some, line)
                 for at in range(whole, end):
                     tail += values[row, at] * values[row, at]
