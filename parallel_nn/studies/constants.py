@@ -10,9 +10,6 @@ from typing import Any
 
 from parallel_nn.cluster.link import LONGEST_NAP
 
-Samples = Sequence[Sequence[float]]
-"""(amount, seconds) pairs."""
-
 
 class Curve:
     """Seconds as a function of flops or bytes: straight lines through the median at each measured amount.

@@ -201,3 +201,13 @@ def test_the_demo_learns_recalls_and_measures(cli_json, tmp_path):
     assert demo["recall"] > 0.95
     assert demo["study"]["identical_weights"]
     assert not list(tmp_path.iterdir())
+
+
+def test_only_the_first_run_compiles_and_says_so_whatever_the_next_ones_shape(cli, tmp_path):
+    cache = {"PARALLEL_NN_CACHE": str(tmp_path / "kernels")}
+    assert "Compiling" in cli(*TRAIN, "-n", 2, env=cache).stderr
+    compiled = set((tmp_path / "kernels").rglob("*"))
+    other = ["--hidden", "37,5", "--batch", 11, "--activation", "relu", "--partition", "neurons"]
+    np.savez(tmp_path / "other.npz", x=np.random.default_rng(0).normal(size=(30, 9, 13)), y=np.arange(30) % 3)
+    assert "Compiling" not in cli("train", "elman", "other.npz", *other, "--out", "b.h5", env=cache).stderr
+    assert set((tmp_path / "kernels").rglob("*")) == compiled

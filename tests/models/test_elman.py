@@ -1,5 +1,6 @@
 import itertools
 import pickle
+import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -183,6 +184,17 @@ def test_threads_can_share_a_model():
     with ThreadPoolExecutor(4) as pool:
         answers = list(pool.map(lambda part: predict(model, part)["probabilities"], parts))
     assert all(np.array_equal(a, predict(model, part)["probabilities"]) for a, part in zip(answers, parts, strict=True))
+
+
+def test_another_thread_takes_no_copy_of_the_weights():
+    data = from_arrays(np.random.default_rng(0).normal(size=(4, 40_000)), [0, 1, 0, 1], "classify")
+    model = loaded(fit(data, epochs=1, hidden=(128,)))
+    tracemalloc.start()
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(predict, model, data.train).result()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 4 * 40_000 * 128 / 3
 
 
 def test_float32_and_float64_inputs_give_the_same_bits():

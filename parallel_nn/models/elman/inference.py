@@ -18,11 +18,10 @@ MOST_FORECAST_STEPS = 1_000_000
 
 
 class Inference(threading.local):
-    """Each thread gets buffers of its own, since the kernels run without the GIL."""
+    """Each thread gets buffers of its own, since the kernels run without the GIL. All share the weights, `flat`."""
 
-    def __init__(self, settings: Any, problem: Problem, weights: Arrays) -> None:
-        layout = Layout(settings, problem, range(1), learning=False)
-        self._network = Network(settings, problem, layout, weights, Alone(1), 0)
+    def __init__(self, settings: Any, problem: Problem, layout: Layout, flat: Array, weights: Arrays) -> None:
+        self._network = Network(settings, problem, layout, flat, weights, Alone(1), 0)
         self._pass = Pass(self._network)
         # Twice the group of training, since nothing is read again on a way back.
         self._group = 2 * group_size(settings, problem.mean_length or fed_shape(problem, settings.feed)[0])

@@ -56,7 +56,8 @@ class Elman(Model):
         weights, progress = (_below(group, state) for group in ("weights/", "progress/"))
         layout = Layout(self.settings, self.problem, exchange.holdings[exchange.place])
         current = _below("current.", progress)
-        self._network = Network(self.settings, self.problem, layout, weights | current, exchange, self.together)
+        flat = flattened(layout, weights | current)
+        self._network = Network(self.settings, self.problem, layout, flat, weights | current, exchange, self.together)
         self._best = flattened(layout, weights) if current and self.validation else None
         self._class_weights = np.array(progress["class_weights"])
         self._gradients = Gradients(self._network, self._class_weights)
@@ -139,7 +140,8 @@ class Elman(Model):
     def load(self, weights: Mapping[str, Array]) -> None:
         self._weights = dict(weights)
         whole = replace(self.settings, partition="patterns", blocks=1)
-        self._inference = Inference(whole, self.problem, self._weights)
+        layout = Layout(whole, self.problem, range(1), learning=False)
+        self._inference = Inference(whole, self.problem, layout, flattened(layout, self._weights), self._weights)
 
     def predict(self, patterns: Patterns, first: int = 0) -> Arrays:
         return self._inference.predict(patterns)

@@ -27,11 +27,18 @@ class Network:
     """The weights that one rank holds. `lanes` is the most that a group will have, or 0 if it will not learn."""
 
     def __init__(
-        self, settings: Any, problem: Problem, layout: Layout, state: Arrays, exchange: Exchange, lanes: int
+        self,
+        settings: Any,
+        problem: Problem,
+        layout: Layout,
+        flat: Array,
+        state: Arrays,
+        exchange: Exchange,
+        lanes: int,
     ) -> None:
         self.settings, self.problem, self.layout, self.exchange = settings, problem, layout, exchange
         self.feed, self.blocks = Feed(settings, problem), Blocks(layout, exchange)
-        self.flat = flattened(layout, state)
+        self.flat = flat
         self.fitted = {name: state[name] for name in sorted(state.keys() - layout.named(self.flat).keys())}
         """The stored arrays that training leaves as they are."""
         through_time = lanes > 0 and settings.rule == "bptt" and settings.truncate != 1

@@ -1,6 +1,7 @@
 """The trained Hopfield network: recall, classification by the recalled pattern, and its own review."""
 
 import math
+import threading
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import cached_property, partial
@@ -23,6 +24,7 @@ from parallel_nn.settings.recall import RecallSettings
 STORED, INVERTED, SPURIOUS, CYCLE = range(4)
 CHECKING_FLOPS = 1e11
 """Where checking all patterns for stability would take more than this, an evenly spaced sample is checked."""
+_BUILDING = threading.Lock()
 
 
 class Hopfield(Training):
@@ -40,11 +42,16 @@ class Hopfield(Training):
             self.chosen = replace(self.chosen, rule="projection" if "basis" in weights else "dense")
         unused = is_factored(self.chosen.rule, self.problem.patterns, self.neurons)
         self.weights = {name: weights[name] for name in weights if not (unused and name == "matrix")}
-        self.__dict__.pop("memory", None)
+        self.__dict__.pop("_memory", None)
         self._plan(range(self.parts))  # lets go of what training held
 
-    @cached_property
+    @property
     def memory(self) -> Memory:
+        with _BUILDING:  # or every thread of a recall would build a copy
+            return self._memory
+
+    @cached_property
+    def _memory(self) -> Memory:
         packed = self.weights["patterns"]
         if self.chosen.rule == "dense":
             return Dense(packed, self.neurons)
@@ -52,7 +59,7 @@ class Hopfield(Training):
         return Pairwise(packed, couplings(self.chosen.rule, self.weights, self.neurons), thresholds)
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in self.__dict__.items() if name != "memory"}
+        return {name: value for name, value in self.__dict__.items() if name != "_memory"}
 
     def weight_matrix(self) -> Array:
         """W, (N, N) in float64."""
