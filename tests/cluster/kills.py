@@ -10,7 +10,8 @@ import psutil
 from parallel_nn.storage.runs import read_run
 from tests.processes import PROGRAM, Job, mpiexec, run_cli
 
-TRAIN = ["train", "elman", "digits", "--epochs", "60", "--validation", "0.1", "--dropout", "0.1", "--out", "run.h5"]
+TRAIN = ["train", "elman", "digits", "--validation", "0.1", "--dropout", "0.1", "--out", "run.h5"]
+TRAIN += ["--epochs", "200", "--patience", "200"]  # on a fast machine too, it must outlast the latest kill
 VICTIMS = ("slave", "master", "launcher")
 
 
@@ -19,7 +20,7 @@ def unbroken(folder):
 
 
 def killed_and_resumed(folder, seed):
-    """The final digest, and the step of the checkpoint that the kill left, if it left an unfinished one."""
+    """The final digest, and the step of the checkpoint that the kill left, if it left one."""
     chance, path = random.Random(seed), folder / "run.h5"
     before, after = chance.choice([(2, 1), (2, 3), (3, 1), (3, 2), (4, 2)])
     victim = VICTIMS[seed % 3]
@@ -32,6 +33,7 @@ def killed_and_resumed(folder, seed):
             (job.process if victim == "launcher" else job.ranks()[rank]).kill()
         job.end(20)
     course = read_run(path).course if path.exists() else None
+    assert not (course and course.finished), "the kill came too late"
     done = run_cli(*TRAIN, "-n", after, "--resume", "--json", cwd=folder)
     assert [entry.name for entry in folder.glob(".*")] == []
-    return json.loads(done.stdout)["weights_sha256"], course.step if course and not course.finished else None
+    return json.loads(done.stdout)["weights_sha256"], course.step if course else None
