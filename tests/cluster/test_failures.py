@@ -20,6 +20,8 @@ STARTS = {
     "mpiexec": lambda words: [*mpiexec(3), *PROGRAM, *words],
     "sequential": lambda words: [*PROGRAM, *words, "-n", "1"],
 }
+ABORTED = {"-n": {1}, "mpiexec": {1, 9}}
+"""Now and then MPICH's launcher reports the signal with which it ended the other ranks."""
 
 
 @pytest.fixture(scope="module")
@@ -93,7 +95,7 @@ if os.environ.get("PMI_RANK") == "2":
 def test_a_raising_rank_ends_the_job_with_one_message(tmp_path, start):
     with Job(STARTS[start](ENDLESS), tmp_path, sabotaged(tmp_path, RAISING)) as job:
         job.wait_for((tmp_path / "raised").exists)
-        assert job.end(10) == 1
+        assert job.end(10) in ABORTED[start]
     assert job.output.count("rank 2 failed") == job.output.count("ZeroDivisionError: in the second epoch") == 1
 
 
@@ -107,7 +109,7 @@ def test_a_transfer_that_mpi_fails_counts_as_a_lost_rank(tmp_path, cli):
 def test_a_stopped_rank_is_named_and_ends_the_job(tmp_path, start, rank):
     with Job(STARTS[start]([*ENDLESS, "--timeout", "2"]), tmp_path) as job:
         training(job).ranks()[rank].suspend()
-        assert job.end(12) == 1
+        assert job.end(12) in ABORTED[start]
     assert f"rank {rank} has been silent" in job.output
     assert "Restarting" not in job.output
 
