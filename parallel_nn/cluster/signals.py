@@ -33,3 +33,15 @@ def handled(handler: Callable[..., None]) -> Iterator[None]:
     finally:
         for number, previous in earlier.items():
             signal.signal(number, previous or signal.SIG_DFL)
+
+
+@contextmanager
+def postponed() -> Iterator[None]:
+    """Hold stop signals back until the end of the block, so that none falls between a start and its clean-up."""
+    numbers: list[int] = []
+    try:
+        with handled(lambda number, _: numbers.append(number)):
+            yield
+    finally:
+        if numbers:
+            signal.raise_signal(numbers[0])

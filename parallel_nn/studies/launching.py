@@ -11,13 +11,14 @@ import sys
 import threading
 from collections import deque
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from time import perf_counter
 from typing import IO, Any
 
 import psutil
 
+from parallel_nn.cluster import signals
 from parallel_nn.cluster.launchers import local_environment, local_launcher
 from parallel_nn.cluster.team import Team
 from parallel_nn.errors import ForeseenError, InputError, JobError
@@ -69,20 +70,20 @@ class Launcher:
 
     def _see_through(self, program: list[str], ranks: int) -> str:
         """Run until the end, leave no process behind, and say how it ended."""
-        process = psutil.Popen(
-            [*self.command(ranks), *program],
-            env=local_environment() if self.is_local else {**os.environ, **local_environment()},
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            start_new_session=True,
-        )
         family: set[psutil.Process] = set()
         said: deque[bytes] = deque(maxlen=20)
-        try:
+        with ExitStack() as stack:
+            with signals.postponed():
+                process = psutil.Popen(
+                    [*self.command(ranks), *program],
+                    env=local_environment() if self.is_local else {**os.environ, **local_environment()},
+                    stdin=subprocess.DEVNULL,
+                    stdout=subprocess.PIPE,
+                    stderr=subprocess.STDOUT,
+                    start_new_session=True,
+                )
+                stack.callback(_end, process, family)
             ended = self._listen(process, family, said)
-        finally:
-            _end(process, family)
         how = f"it ended with status {process.returncode}" if ended else f"it was silent for {self._silence:g} s"
         text = b"".join(said).decode(errors="replace").strip()[-3000:]
         return f"{how}, and gave no result." + (f" It said:\n{text}" if text else "")
@@ -145,6 +146,7 @@ def _end(process: psutil.Popen, family: set[psutil.Process]) -> None:
                 process.terminate()
                 process.wait(EXIT_SECONDS)
     finally:
+        _note_family(process, family)  # a launcher that was still starting has more children by now
         for member in [*family, process]:
             with suppress(psutil.Error):
                 member.kill()

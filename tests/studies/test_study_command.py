@@ -13,11 +13,13 @@ import numpy as np
 import psutil
 import pytest
 
+from parallel_nn.cluster import signals
 from parallel_nn.data.cores import usable_cores
 from parallel_nn.errors import JobError
 from parallel_nn.settings.study import StudySettings
 from parallel_nn.storage.studies import RESULTS, StudyFolder
 from parallel_nn.studies import launching
+from parallel_nn.studies.launching import Launcher
 from tests.processes import PROGRAM, mpiexec
 
 STUDY = ("study", "bayes", "data.npz", "--out", "study", "--repeats", 1)
@@ -83,6 +85,20 @@ def test_a_failed_point_loses_no_other_and_a_later_job_adds_it(tmp_path, cli, cl
         said = cli(*STUDY, *change, status=2).stderr
         assert "holds another study" in said and cause in said
     assert kept(tmp_path) == before
+
+
+def test_a_signal_in_the_middle_of_a_start_leaves_no_process(tmp_path, monkeypatch):
+    started, usual = [], psutil.Popen
+
+    def start(*words, **options):
+        started.append(usual(*words, **options))
+        signal.raise_signal(signal.SIGTERM)
+        return started[0]
+
+    monkeypatch.setattr(psutil, "Popen", start)
+    with signals.handled(signal.default_int_handler), pytest.raises(KeyboardInterrupt):
+        Launcher(StudySettings()).run(str, 2, tmp_path)
+    assert started[0].returncode is not None
 
 
 def test_an_interrupted_study_leaves_no_process_and_goes_on(tmp_path, cli_json):
