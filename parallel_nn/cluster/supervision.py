@@ -17,6 +17,7 @@ import psutil
 from parallel_nn.cluster import conduit
 from parallel_nn.cluster.conduit import Conduit
 from parallel_nn.cluster.events import Listener, Note, Progress
+from parallel_nn.cluster.family import Family
 from parallel_nn.cluster.launchers import local_environment, local_launcher
 from parallel_nn.cluster.signals import StopRequest
 from parallel_nn.errors import JobError, RankLost
@@ -33,7 +34,6 @@ class LocalJob:
         self._output = tempfile.TemporaryFile()  # noqa: SIM115
         self._events: queue.SimpleQueue[Any] = queue.SimpleQueue()
         self._master: Conduit | None = None
-        self._family: list[psutil.Process] = []
         self._answered = False
         self._launcher = psutil.Popen(
             [*local_launcher(), "-n", str(ranks), sys.executable, "-P", "-m", "parallel_nn.cluster.launched"],
@@ -43,18 +43,16 @@ class LocalJob:
             stderr=subprocess.STDOUT,
             start_new_session=True,  # Ctrl-C is for us to pass on: a launcher would kill the ranks over it
         )
+        self._family = Family(self._launcher)
 
     def __enter__(self) -> "LocalJob":
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._note_family()
+        self._family.note()
         with suppress(psutil.TimeoutExpired):
             self._launcher.wait(EXIT_SECONDS if self._answered else 0)
-        for process in [*self._family, self._launcher]:
-            with suppress(psutil.Error):
-                process.kill()
-        self._launcher.wait()
+        self._family.kill()
         self._door.close()
         self._output.close()
 
@@ -91,7 +89,7 @@ class LocalJob:
         # A slave prints its verdict when the master cannot speak.
         if verdict := re.search(r"^error: (?!a rank was lost)(.*)", said, re.MULTILINE):
             raise JobError(verdict[1])
-        if self._family or self._launcher.returncode in (9, -9):
+        if self._family.descendants or self._launcher.returncode in (9, -9):
             raise RankLost(f"a rank was lost (killed, or out of memory?). The launcher said:\n{said}")
         raise JobError(f"the ranks did not start; `parallel-nn doctor` looks for the cause. The launcher said:\n{said}")
 
@@ -99,7 +97,7 @@ class LocalJob:
         try:
             master = Conduit(self._door.accept())
             self._door.close()
-            self._note_family()
+            self._family.note()
             master.send(task)
             self._master = master
             while True:
@@ -108,8 +106,3 @@ class LocalJob:
             self._events.put(None)
         except Exception as error:
             self._events.put(error)
-
-    def _note_family(self) -> None:
-        """Remember the launcher's descendants while they can still be found through it."""
-        with suppress(psutil.Error):
-            self._family += self._launcher.children(recursive=True)

@@ -19,6 +19,7 @@ from typing import IO, Any
 import psutil
 
 from parallel_nn.cluster import signals
+from parallel_nn.cluster.family import Family
 from parallel_nn.cluster.launchers import local_environment, local_launcher
 from parallel_nn.cluster.team import Team
 from parallel_nn.errors import ForeseenError, InputError, JobError
@@ -70,7 +71,6 @@ class Launcher:
 
     def _see_through(self, program: list[str], ranks: int) -> str:
         """Run until the end, leave no process behind, and say how it ended."""
-        family: set[psutil.Process] = set()
         said: deque[bytes] = deque(maxlen=20)
         with ExitStack() as stack:
             with signals.postponed():
@@ -82,14 +82,16 @@ class Launcher:
                     stderr=subprocess.STDOUT,
                     start_new_session=True,
                 )
-                stack.callback(_end, process, family)
-            ended = self._listen(process, family, said)
+                family = Family(process)
+                stack.callback(_end, family)
+            ended = self._listen(family, said)
         how = f"it ended with status {process.returncode}" if ended else f"it was silent for {self._silence:g} s"
         text = b"".join(said).decode(errors="replace").strip()[-3000:]
         return f"{how}, and gave no result." + (f" It said:\n{text}" if text else "")
 
-    def _listen(self, process: psutil.Popen, family: set[psutil.Process], said: deque[bytes]) -> bool:
+    def _listen(self, family: Family, said: deque[bytes]) -> bool:
         """Whether the launch ended by itself. Only heartbeats count as life: a stuck launcher may well be talkative."""
+        process = family.launcher
         lines: queue.SimpleQueue[bytes] = queue.SimpleQueue()
         threading.Thread(target=_forward, args=(process.stdout, lines), daemon=True).start()
         heard, started = perf_counter(), False
@@ -108,7 +110,7 @@ class Launcher:
                 said.append(line)
                 continue
             if not started:
-                _note_family(process, family)
+                family.note()
             heard, started = perf_counter(), True
         return False
 
@@ -132,22 +134,13 @@ def _forward(output: IO[bytes], lines: queue.SimpleQueue[bytes]) -> None:
     lines.put(b"")
 
 
-def _note_family(process: psutil.Popen, family: set[psutil.Process]) -> None:
-    with suppress(psutil.Error):
-        family.update(process.children(recursive=True))
-
-
-def _end(process: psutil.Popen, family: set[psutil.Process]) -> None:
+def _end(family: Family) -> None:
     """The launcher is asked first, since only it can reach ranks on other hosts."""
     try:
-        if process.poll() is None:
-            _note_family(process, family)
+        if family.launcher.poll() is None:
+            family.note()
             with suppress(psutil.Error):
-                process.terminate()
-                process.wait(EXIT_SECONDS)
+                family.launcher.terminate()
+                family.launcher.wait(EXIT_SECONDS)
     finally:
-        _note_family(process, family)  # a launcher that was still starting has more children by now
-        for member in [*family, process]:
-            with suppress(psutil.Error):
-                member.kill()
-        process.wait()
+        family.kill()
