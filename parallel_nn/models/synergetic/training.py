@@ -39,10 +39,9 @@ class Training(Model):
         self.by_gram = melt and problem.patterns < self.size
         """Whether the first step collects X, and a second one forms X X^T. Both fill disjoint rows, which is exact."""
         self.exact, self.epochs = self.by_gram, 1 + self.by_gram
-        if melt and not self.by_gram and not settings.lanes:  # each lane's N x N sums must be worth merging
-            self.lanes = min(self.lanes, max(8, 1 << (problem.patterns // self.size).bit_length()))
-        elif not melt and not settings.lanes:
-            self.lanes = min(self.lanes, max(8, 1 << (problem.patterns // (16 * problem.classes)).bit_length()))
+        if not self.by_gram and not settings.lanes:  # each lane's sums must be worth merging
+            share = self.size if melt else 16 * problem.classes
+            self.lanes = min(self.lanes, max(8, 1 << (problem.patterns // share).bit_length()))
         self.block = max(32, min(1024, 2**20 // self.size // 32 * 32))
         ridge = float(melt) if settings.ridge is None else settings.ridge
         self.settings = replace(settings, ridge=ridge, lanes=self.lanes)
