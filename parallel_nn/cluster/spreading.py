@@ -5,14 +5,12 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 
-import numpy as np
-
 from parallel_nn.cluster import routes
 from parallel_nn.cluster.shares import receive_share, send_share
 from parallel_nn.cluster.team import Team
 from parallel_nn.errors import ForeseenError
 from parallel_nn.models.model import Spread
-from parallel_nn.models.patterns import Arrays, Patterns
+from parallel_nn.models.patterns import Arrays, Patterns, joined
 
 BlockFunction = Callable[[Patterns, int], Arrays]
 
@@ -30,7 +28,7 @@ class Spreader(Spread):
         for result in results:
             if isinstance(result, ForeseenError):
                 raise result
-        return _joined([result for result in results if isinstance(result, dict)])
+        return joined([result for result in results if isinstance(result, dict)])
 
 
 def apply_by_block(function: BlockFunction, patterns: Patterns, block: int, first: int = 0, threads: int = 1) -> Arrays:
@@ -50,7 +48,7 @@ def apply_by_block(function: BlockFunction, patterns: Patterns, block: int, firs
     work()
     for helper in helpers:
         helper.result()
-    return _joined([results[start] for start in starts])
+    return joined([results[start] for start in starts])
 
 
 @cache
@@ -76,7 +74,3 @@ def _apply_to_share(
         return team.gather(apply_by_block(function, share, block, spans[team.rank].start))
     except ForeseenError as error:
         return team.gather(error)
-
-
-def _joined(results: list[Arrays]) -> Arrays:
-    return {name: np.concatenate([result[name] for result in results]) for name in results[0]}

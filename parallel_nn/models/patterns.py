@@ -13,6 +13,11 @@ Array = NDArray[Any]
 Arrays = dict[str, Array]
 
 
+def joined(results: list[Arrays]) -> Arrays:
+    """The results of several blocks of patterns as one."""
+    return {name: np.concatenate([result[name] for result in results]) for name in results[0]}
+
+
 @dataclass(frozen=True)
 class Mapped:
     """Where a contiguous array lies in a file, so that another process can map it and need not be sent it."""

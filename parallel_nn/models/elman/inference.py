@@ -12,7 +12,7 @@ from parallel_nn.models.elman.layout import Layout
 from parallel_nn.models.elman.network import Network, Pass, group_size
 from parallel_nn.models.exchange import Alone
 from parallel_nn.models.model import Problem
-from parallel_nn.models.patterns import Array, Arrays, Patterns
+from parallel_nn.models.patterns import Array, Arrays, Patterns, joined
 
 MOST_FORECAST_STEPS = 1_000_000
 
@@ -30,8 +30,7 @@ class Inference(threading.local):
         places = patterns.places
         if len(places) <= self._group:
             return self._answer(patterns, places)
-        answers = [self._answer(patterns, places[i : i + self._group]) for i in range(0, len(places), self._group)]
-        return {name: np.concatenate([answer[name] for answer in answers]) for name in answers[0]}
+        return joined([self._answer(patterns, places[i : i + self._group]) for i in range(0, len(places), self._group)])
 
     def advance(self, patterns: Patterns, state: Arrays | None) -> tuple[Arrays, Arrays]:
         network, this = self._network, self._pass
