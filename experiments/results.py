@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-from parallel_nn.cluster.team import Team
+from parallel_nn.cluster.comm.team import Team
 from parallel_nn.studies.machine import survey
 
 

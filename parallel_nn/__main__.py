@@ -5,14 +5,14 @@ import os
 import sys
 from typing import Any
 
-from parallel_nn.cluster.environment import ONE_THREAD, RARE_COLLECTIONS, current_launch
+from parallel_nn.cluster.launch.environment import ONE_THREAD, RARE_COLLECTIONS, current_launch
 
 
 def main() -> int:
     os.environ.update(ONE_THREAD)  # before NumPy loads its BLAS
     gc.set_threshold(RARE_COLLECTIONS)
     if launch := current_launch():
-        from parallel_nn.cluster.membership import take_part
+        from parallel_nn.cluster.launch.mpi_init import take_part
 
         take_part(launch, _command)
     status = _command(None)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from parallel_nn.cluster.running import Where
+from parallel_nn.cluster.running import Placement
 from parallel_nn.data.in_memory import from_arrays
 from parallel_nn.jobs.prediction import loaded
 from parallel_nn.jobs.training import train
@@ -21,7 +21,7 @@ def faces(classes, each, shape=(9, 7), seed=0):
 
 def run_of(model, x, y=None, listener=None, **options):
     settings = settings_class(model)(**options)
-    return train(model, settings, from_arrays(x, y, settings.purpose), where=Where(1), listener=listener)
+    return train(model, settings, from_arrays(x, y, settings.purpose), placement=Placement(1), listener=listener)
 
 
 def hopfield(x, y=None, **options):

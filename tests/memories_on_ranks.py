@@ -5,7 +5,7 @@ import json
 import sys
 from pathlib import Path
 
-from parallel_nn.cluster.running import Where
+from parallel_nn.cluster.running import Placement
 from parallel_nn.data.in_memory import from_arrays
 from parallel_nn.jobs.prediction import loaded
 from parallel_nn.jobs.recalling import recall
@@ -41,15 +41,17 @@ CASES = {
 }
 
 
-def digests(model, arrays, options, where):
+def digests(model, arrays, options, placement):
     settings = settings_class(model)(**options)
     data = from_arrays(*arrays, settings.purpose)
-    run = train(model, settings, data, where=where)
-    assert run.figures["ranks"] == where.comm.size
+    run = train(model, settings, data, placement=placement)
+    assert run.figures["ranks"] == placement.comm.size
     memory = loaded(run)
     memory.block = 32
     heat = {"temperature": 0.1, "sweeps": 1} if options.get("rule") in ("storkey", "dense") else {}
-    found = recall(memory, data.train, RecallSettings(noise=0.1, occlude=0.1, **heat), where=where, details=True)
+    found = recall(
+        memory, data.train, RecallSettings(noise=0.1, occlude=0.1, **heat), placement=placement, details=True
+    )
     figures = [run.figures.get(name) for name in ("stable_fraction", "recall_fraction", "suggested_reject")]
     recalled = hashlib.sha256(b"".join(found[name].tobytes() for name in sorted(found))).hexdigest()
     return [run.figures["weights_sha256"], recalled, figures]
@@ -58,12 +60,12 @@ def digests(model, arrays, options, where):
 def main(path):
     from mpi4py import MPI
 
-    from parallel_nn.cluster.link import poll
+    from parallel_nn.cluster.comm.point_to_point import poll
 
     sums.SLAB_BYTES, world, results = 2**18, MPI.COMM_WORLD, {}
     for count in COUNTS:
         if comm := world.Split(0 if world.rank < count else MPI.UNDEFINED):
-            results[count] = {name: digests(*case, Where(comm=comm)) for name, case in CASES.items()}
+            results[count] = {name: digests(*case, Placement(comm=comm)) for name, case in CASES.items()}
         poll(world.Ibarrier().Test)
     if world.rank == 0:
         Path(path).write_text(json.dumps(results))

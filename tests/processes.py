@@ -15,7 +15,7 @@ ROOT = Path(__file__).parent.parent
 
 
 def mpiexec(ranks):
-    from parallel_nn.cluster.launchers import local_launcher
+    from parallel_nn.cluster.launch.mpiexec import local_launcher
 
     return [*local_launcher(), "-n", str(ranks)]
 

@@ -11,8 +11,8 @@ from pathlib import Path
 from experiments.benchmark.contestants.serving import ONE_CALLS, Contestant
 from experiments.benchmark.harness import REPEATS, Row, interleave
 from experiments.benchmark.shapes import NAMED, Shape, random_shapes
-from parallel_nn.cluster.environment import ONE_THREAD
-from parallel_nn.cluster.launchers import local_launcher
+from parallel_nn.cluster.launch.environment import ONE_THREAD
+from parallel_nn.cluster.launch.mpiexec import local_launcher
 
 AVX2 = {"NUMBA_CPU_NAME": "haswell", "NUMBA_CPU_FEATURES": "+avx,+avx2,+fma", "OPENBLAS_CORETYPE": "Haswell"}
 CLOSE_REPEATS = 15

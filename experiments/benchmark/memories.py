@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from experiments.benchmark.harness import Row, interleave, timed
-from parallel_nn.cluster.running import Where
+from parallel_nn.cluster.running import Placement
 from parallel_nn.data.in_memory import from_arrays
 from parallel_nn.jobs.prediction import loaded
 from parallel_nn.jobs.recalling import recall
@@ -43,7 +43,7 @@ def flipped(x: Array, share: float) -> Array:
 
 def stored(x: Array, ranks: int = 1, rule: str = "hebb") -> Run:
     data = from_arrays(x, None, "store")
-    return train("hopfield", HopfieldSettings(rule=rule), data, where=Where(ranks), review=False)
+    return train("hopfield", HopfieldSettings(rule=rule), data, placement=Placement(ranks), review=False)
 
 
 def _storing(x: Array) -> Iterator[Row]:

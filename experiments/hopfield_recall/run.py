@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from parallel_nn.cluster.running import Where
+from parallel_nn.cluster.running import Placement
 from parallel_nn.data.in_memory import from_arrays
 from parallel_nn.data.loading import load_training
 from parallel_nn.jobs.prediction import loaded
@@ -27,7 +27,7 @@ SETS = 200
 
 def stored(x: Array, **options: Any) -> Any:
     data = from_arrays(x, None, "store")
-    return loaded(train("hopfield", HopfieldSettings(**options), data, where=Where(1), review=False))
+    return loaded(train("hopfield", HopfieldSettings(**options), data, placement=Placement(1), review=False))
 
 
 def exact_recall(sets: Sequence[Array], noises: Sequence[float], probes: int, **options: Any) -> str:

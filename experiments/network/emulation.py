@@ -7,15 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from parallel_nn.cluster.directing import Director
-from parallel_nn.cluster.team import Team
+from parallel_nn.cluster.comm.team import Team
+from parallel_nn.cluster.train.coordinator import Director
 from parallel_nn.models.exchange import Exchange
 from parallel_nn.models.model import Batch, Cost, Model, Problem
 from parallel_nn.models.patterns import Array, Arrays, Patterns
 from parallel_nn.settings.model import ModelSettings
 from parallel_nn.settings.running import RunSettings
 from parallel_nn.storage.arrays import MemoryStore
-from parallel_nn.storage.runs import Course
+from parallel_nn.storage.runs import TrainingLog
 
 LANES, WEIGHTS, STEP_SECONDS = 64, 15_000, 0.36
 STEPS = 3
@@ -68,8 +68,8 @@ def step_seconds(routes: Sequence[str], team: Team) -> dict[str, float]:
     """The median step of the product's own training loop, on each route."""
     seconds = {}
     for route in routes:
-        model, course, running = Waiting(), Course(), RunSettings(reduce=route, balance=False)
-        Director(team, model, PATTERNS, running, course, lambda collect, _: collect(MemoryStore()), False).train({})
+        model, log, running = Waiting(), TrainingLog(), RunSettings(reduce=route, balance=False)
+        Director(team, model, PATTERNS, running, log, lambda collect, _: collect(MemoryStore()), False).train({})
         assert (model.weights == STEPS * LANES).all(), "the reduction lost or repeated a lane"
-        seconds[route] = statistics.median(epoch["seconds"] for epoch in course.history[1:])
+        seconds[route] = statistics.median(epoch["seconds"] for epoch in log.history[1:])
     return seconds

@@ -18,7 +18,7 @@ from matplotlib.figure import Figure
 
 from experiments.network import emulation
 from experiments.results import arguments_with_out, hardware, table
-from parallel_nn.cluster.launchers import local_launcher
+from parallel_nn.cluster.launch.mpiexec import local_launcher
 from parallel_nn.reports.study_plots import COLOURS
 from parallel_nn.settings.study import StudySettings
 from parallel_nn.studies import optimum

@@ -16,7 +16,7 @@ from typing import Any
 import numpy as np
 import png
 
-from parallel_nn.cluster.running import Where
+from parallel_nn.cluster.running import Placement
 from parallel_nn.data.loading import load_training
 from parallel_nn.errors import InputError
 from parallel_nn.jobs.training import train
@@ -44,7 +44,7 @@ def digest(path: Path, task: str = "classify", **reading: Any) -> str:
     """The `weights_sha256` of a small Elman network after one epoch."""
     settings = ElmanSettings.pick({"task": task, "hidden": 8, "epochs": 1})
     data = load_training(str(path), DataSettings(**reading), settings.purpose, 0)
-    return train("elman", settings, data, where=Where(1)).figures["weights_sha256"]
+    return train("elman", settings, data, placement=Placement(1)).figures["weights_sha256"]
 
 
 def luma_by_pypng(path: Path) -> np.ndarray:

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from parallel_nn.cluster.running import Where
+from parallel_nn.cluster.running import Placement
 from parallel_nn.data.loading import Split, load_training
 from parallel_nn.jobs.prediction import loaded
 from parallel_nn.jobs.recalling import recall
@@ -23,7 +23,7 @@ KNOWN = 30
 
 
 def trained(data: Split, **options: Any) -> Any:
-    return train("synergetic", SynergeticSettings(**options), replace(data, test=None), where=Where(1))
+    return train("synergetic", SynergeticSettings(**options), replace(data, test=None), placement=Placement(1))
 
 
 def accuracies(data: Split, test: Patterns) -> None:

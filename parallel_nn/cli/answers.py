@@ -30,8 +30,8 @@ def open_run(path: Path, console: Console) -> "Run":
     from parallel_nn.storage.runs import read_run
 
     run = read_run(path)
-    if not run.course.finished:
-        stopped = f"{path} is a checkpoint at step {run.course.step:,} of an unfinished run."
+    if not run.log.finished:
+        stopped = f"{path} is a checkpoint at step {run.log.step:,} of an unfinished run."
         if run.model != "elman":
             raise InputError(f"{stopped} Finish it with `train --resume`.")
         console.note(stopped)
@@ -42,7 +42,7 @@ def answer(arguments: argparse.Namespace, console: Console, targets: "Need") -> 
     from parallel_nn.data.loading import load_like
     from parallel_nn.jobs import prediction
 
-    attention, where = AttentionSettings.pick(vars(arguments)), options.where(arguments)
+    attention, placement = AttentionSettings.pick(vars(arguments)), options.placement(arguments)
     run = open_run(arguments.run, console)
     if not run.encoding.classes and not run.encoding.outputs:
         raise InputError(f"{arguments.run} was trained without labels, so it has none to give. Use recall.")
@@ -53,4 +53,4 @@ def answer(arguments: argparse.Namespace, console: Console, targets: "Need") -> 
         model.attend(attention, run.encoding.classes)
     data = load_like(arguments.data, run.encoding, targets, any_length=model.any_length)
     console.note(*data.notes)
-    return run, data, prediction.predict(model, data.patterns, where, console.listen)
+    return run, data, prediction.predict(model, data.patterns, placement, console.listen)

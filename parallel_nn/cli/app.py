@@ -10,7 +10,7 @@ from typing import Any, NoReturn
 from parallel_nn import __doc__ as summary
 from parallel_nn import __version__
 from parallel_nn.cli.console import Console
-from parallel_nn.cluster import signals
+from parallel_nn.cluster.launch import signals
 from parallel_nn.errors import ForeseenError, InputError, JobError, Stopped
 
 COMMANDS = {

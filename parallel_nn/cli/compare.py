@@ -34,11 +34,11 @@ def run(arguments: argparse.Namespace, console: Console) -> dict[str, Any]:
     from parallel_nn.reports import comparison
 
     settings, reading = CompareSettings.pick(vars(arguments)), DataSettings.pick(vars(arguments))
-    where = options.where(arguments)
+    placement = options.placement(arguments)
     if settings.folds and (arguments.test or reading.holdout or reading.train_per_class):
         raise InputError("--folds tests every pattern once. Leave out --test, --holdout and --train-per-class.")
     _prepare_folder(arguments, comparison.FILES)
-    result = compare(_splits(arguments, settings, reading, console), settings, where, console.listen)
+    result = compare(_splits(arguments, settings, reading, console), settings, placement, console.listen)
     comparison.write_folder(arguments.out, result, arguments.data)
     console.table(*comparison.table(result.figures))
     for reason, names in comparison.left_out(result.figures).items():

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from parallel_nn.cluster.events import Note, Progress
-from parallel_nn.errors import ForeseenError, Stopped
+from parallel_nn.errors import ForeseenError, Stopped, spelt
 
 LOG_SECONDS = 1.0
 
@@ -51,7 +51,7 @@ class Console:
 
     def note(self, *texts: str) -> None:
         for text in texts:
-            print(f"note: {_printable(text)}", file=sys.stderr, flush=True)
+            print(f"note: {_printable(spelt(text))}", file=sys.stderr, flush=True)
 
     def error(self, error: ForeseenError) -> None:
         self._close_bar()

@@ -18,7 +18,7 @@ def run(arguments: argparse.Namespace, console: Console) -> dict[str, Any]:
     if arguments.team:
         raise InputError("The demo starts its own ranks. Run `parallel-nn demo` without a launcher.")
 
-    from parallel_nn.cluster.running import Where
+    from parallel_nn.cluster.running import Placement
     from parallel_nn.data.cores import usable_cores
     from parallel_nn.data.loading import load_training
     from parallel_nn.jobs.training import train
@@ -31,12 +31,12 @@ def run(arguments: argparse.Namespace, console: Console) -> dict[str, Any]:
     settings = ElmanSettings(batch=256, lanes=max(16, 1 << (cores - 1).bit_length()), epochs=80)
     digits = load_training("digits", DataSettings(holdout=0.2), "classify", settings.seed)
     console.say("1. An Elman network learns the digits, row by row.")
-    elman = train("elman", settings, digits, where=Where(cores), listener=console.listen).figures
+    elman = train("elman", settings, digits, placement=Placement(cores), listener=console.listen).figures
     console.say(f"   Accuracy on {elman['test_patterns']} unseen digits: {elman['test_accuracy']:.1%}")
     console.say(f"   Trained in {elman['train_seconds']:.1f} s on {elman['ranks']} ranks.\n")
 
     console.say(f"2. A Hopfield network stores {STORED} digits, enlarged to {ENLARGED}.")
-    recall = _store_and_restore(Where(cores), console)
+    recall = _store_and_restore(Placement(cores), console)
     console.say(f"   Recall: {recall:.1%} restored exactly from {NOISE:.0%} flipped pixels.\n")
 
     console.say("3. The Elman training is timed against its sequential run.")
@@ -48,7 +48,7 @@ def run(arguments: argparse.Namespace, console: Console) -> dict[str, Any]:
     return figures | {"optimal_ranks": summary["optimal_ranks"], "study": summary}
 
 
-def _store_and_restore(where: Any, console: Console) -> float:
+def _store_and_restore(placement: Any, console: Console) -> float:
     from parallel_nn.data.loading import load_training
     from parallel_nn.jobs.prediction import loaded
     from parallel_nn.jobs.recalling import recall
@@ -58,7 +58,7 @@ def _store_and_restore(where: Any, console: Console) -> float:
     from parallel_nn.settings.recall import RecallSettings
 
     digits = load_training("digits", DataSettings(size=ENLARGED, train_per_class=STORED // 10), "store", 0)
-    memory = train("hopfield", HopfieldSettings(), digits, where=where, listener=console.listen, review=False)
+    memory = train("hopfield", HopfieldSettings(), digits, placement=placement, listener=console.listen, review=False)
     restored = recall(loaded(memory), digits.train, RecallSettings(noise=NOISE), details=True)
     for probe, result in zip(_picture(restored["probe"][3]), _picture(restored["x"][3]), strict=True):
         console.say(f"   {probe}   {result}")

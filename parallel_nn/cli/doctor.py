@@ -12,7 +12,7 @@ def declare(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace, console: Console) -> dict[str, Any]:
-    from parallel_nn.cluster.checkup import findings
+    from parallel_nn.cluster.diagnostics import findings
 
     found = []
     for finding in findings(arguments.team):

@@ -6,13 +6,14 @@ from collections.abc import Callable, Collection
 from dataclasses import fields
 from typing import TYPE_CHECKING, Any, Literal
 
+from parallel_nn.errors import flag
 from parallel_nn.settings.catalogue import MODELS, settings_class
 from parallel_nn.settings.data import DataSettings
-from parallel_nn.settings.options import Settings, flag
+from parallel_nn.settings.options import Settings
 
 if TYPE_CHECKING:
     from parallel_nn.cli.console import Console
-    from parallel_nn.cluster.running import Where
+    from parallel_nn.cluster.running import Placement
     from parallel_nn.data.dataset import Split
     from parallel_nn.settings.model import ModelSettings
 
@@ -54,10 +55,10 @@ def add_ranks(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def where(arguments: argparse.Namespace) -> "Where":
-    from parallel_nn.cluster.running import Where
+def placement(arguments: argparse.Namespace) -> "Placement":
+    from parallel_nn.cluster.running import Placement
 
-    return Where(arguments.n, team=arguments.team)
+    return Placement(arguments.n, team=arguments.team)
 
 
 def training_data(arguments: argparse.Namespace, console: "Console") -> tuple["ModelSettings", "Split"]:

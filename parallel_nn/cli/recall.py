@@ -28,7 +28,7 @@ def declare(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace, console: Console) -> dict[str, Any]:
-    settings, where = RecallSettings.pick(vars(arguments)), options.where(arguments)
+    settings, placement = RecallSettings.pick(vars(arguments)), options.placement(arguments)
     if arguments.out:
         _check_output(arguments)
 
@@ -42,7 +42,7 @@ def run(arguments: argparse.Namespace, console: Console) -> dict[str, Any]:
     data = load_like(arguments.data, trained.encoding, "optional", any_length=False)
     console.note(*data.notes)
     found = recalling.recall(
-        model, data.patterns, settings, where=where, class_names=classes, details=True, listener=console.listen
+        model, data.patterns, settings, placement=placement, class_names=classes, details=True, listener=console.listen
     )
     if blanks := int(found["blank"].sum()):
         first = data.ids[int(found["blank"].argmax())]

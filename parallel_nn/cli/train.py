@@ -30,7 +30,7 @@ def run(arguments: argparse.Namespace, console: Console) -> dict[str, Any]:
     running = RunSettings.pick(vars(arguments))
     files.require_writable(arguments.out, overwrite=arguments.overwrite or arguments.resume)
     files.require_distinct(arguments.out, arguments.data, arguments.test)
-    where = _where(arguments, console)
+    placement = _placement(arguments, console)
     settings, data = (_added if getattr(arguments, "add_to", None) else options.training_data)(arguments, console)
 
     from parallel_nn.jobs.training import train
@@ -43,21 +43,22 @@ def run(arguments: argparse.Namespace, console: Console) -> dict[str, Any]:
         out=arguments.out,
         overwrite=arguments.overwrite,
         resume=arguments.resume,
-        where=where,
+        placement=placement,
         listener=console.listen,
     )
     console.figures(trained.figures)
     return trained.figures
 
 
-def _where(arguments: argparse.Namespace, console: Console) -> Any:
+def _placement(arguments: argparse.Namespace, console: Console) -> Any:
     """A missing MPI is worth a note even if this job is too small to want ranks."""
-    from parallel_nn.cluster import launchers, running
+    from parallel_nn.cluster import running
+    from parallel_nn.cluster.launch import mpiexec
 
-    if arguments.n is None and not arguments.team and not launchers.local_launcher():
+    if arguments.n is None and not arguments.team and not mpiexec.local_launcher():
         console.listen(running.NO_LAUNCHER)
-        return running.Where(1)
-    return options.where(arguments)
+        return running.Placement(1)
+    return options.placement(arguments)
 
 
 def _added(arguments: argparse.Namespace, console: Console) -> tuple[Any, Any]:

@@ -7,10 +7,10 @@ from dataclasses import dataclass, replace
 from functools import cache, partial
 from typing import Any, TypeVar
 
-from parallel_nn.cluster import environment, membership, signals
+from parallel_nn.cluster.comm.team import Team
 from parallel_nn.cluster.events import Listener, Note, ignore
-from parallel_nn.cluster.launchers import local_launcher
-from parallel_nn.cluster.team import Team
+from parallel_nn.cluster.launch import environment, mpi_init, signals
+from parallel_nn.cluster.launch.mpiexec import local_launcher
 from parallel_nn.data.cores import usable_cores
 from parallel_nn.errors import InputError, RankLost
 from parallel_nn.kernels import cache as kernel_cache
@@ -22,7 +22,7 @@ NO_LAUNCHER = Note(f"No mpiexec was found, so this runs sequentially. {environme
 
 
 @dataclass(frozen=True)
-class Where:
+class Placement:
     """Where a task runs."""
 
     ranks: int | None = None
@@ -47,7 +47,7 @@ class Where:
         """The number of ranks that run already."""
         return self.team.size if self.team else None if self.comm is None else self.comm.size
 
-    def settled(self, helpful: Callable[[int], int]) -> "Where":
+    def settled(self, helpful: Callable[[int], int]) -> "Placement":
         """With an open number of ranks filled in as `helpful(usable cores)`."""
         if self.ranks or self.started:
             return self
@@ -56,7 +56,7 @@ class Where:
 
 def run(
     task: Callable[[Team], T],
-    where: Where,
+    placement: Placement,
     listener: Listener | None = None,
     *,
     timeout: float | None = None,
@@ -74,16 +74,16 @@ def run(
         with signals.handled(team.stop) if resumable else nullcontext():
             return lead(team)
 
-    if where.comm is not None and where.comm.size > 1:
+    if placement.comm is not None and placement.comm.size > 1:
         with one_thread():
-            return membership.within(where.comm, lead_here)
-    ranks = 1 if where.started else where.settled(lambda cores: cores).ranks or 1
+            return mpi_init.within(placement.comm, lead_here)
+    ranks = 1 if placement.started else placement.settled(lambda cores: cores).ranks or 1
     if ranks > 1 and not local_launcher():
         listener(NO_LAUNCHER)
     elif ranks > 1:
         return _launch(lead, ranks, listener, resumable)
     with one_thread():
-        return lead_here(where.team or Team())
+        return lead_here(placement.team or Team())
 
 
 def one_thread() -> AbstractContextManager[Any]:
@@ -116,7 +116,7 @@ def _lead(task: Callable[[Team], T], timeout: float | None, team: Team) -> T:
 
 
 def _launch(lead: Callable[[Team], T], ranks: int, listener: Listener, resumable: bool) -> T:
-    from parallel_nn.cluster.supervision import LocalJob
+    from parallel_nn.cluster.launch.launcher import LocalJob
 
     stop, restarts = signals.StopRequest(), 0
     with ExitStack() as stack:

@@ -7,8 +7,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from parallel_nn.data.arrays.stacks import Stack
 from parallel_nn.data.encoding import Encoding, Ink, Kind
-from parallel_nn.data.stacks import Stack
 from parallel_nn.errors import ForeseenError, InputError
 from parallel_nn.models.patterns import Array, Patterns
 from parallel_nn.settings.data import DataSettings
@@ -101,6 +101,8 @@ class Split:
     test: Loaded | None
     encoding: Encoding
     notes: tuple[str, ...] = ()
+    validation: int = 0
+    """How many of the patterns of `train`, the last ones, are set aside to validate on."""
 
 
 @contextmanager

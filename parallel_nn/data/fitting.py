@@ -5,12 +5,12 @@ from dataclasses import replace
 import numpy as np
 
 from parallel_nn.data import limits
-from parallel_nn.data.columns import encode_columns, fit_columns
+from parallel_nn.data.arrays.stacks import Stack, narrowed, require_finite
 from parallel_nn.data.dataset import Dataset, Loaded, Split, listed
 from parallel_nn.data.encoding import Column, Encoding, Label
 from parallel_nn.data.labels import matched, numbered, value_of
-from parallel_nn.data.stacks import Stack, narrowed, require_finite
-from parallel_nn.data.windows import squared, windowed
+from parallel_nn.data.sequences.windows import squared, windowed
+from parallel_nn.data.tables.columns import encode_columns, fit_columns
 from parallel_nn.errors import InputError
 from parallel_nn.models.patterns import Array, Patterns
 from parallel_nn.settings.model import Task

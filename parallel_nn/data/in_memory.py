@@ -5,13 +5,14 @@ from typing import Any, Literal
 
 import numpy as np
 
-from parallel_nn.data import fitting, series
-from parallel_nn.data.arrays import from_stack, starts_of
+from parallel_nn.data import fitting
+from parallel_nn.data.arrays.reading import from_stack, starts_of
+from parallel_nn.data.arrays.stacks import FLOAT32, FLOAT64, UINT8, Stack
 from parallel_nn.data.dataset import Dataset, Request, Split
 from parallel_nn.data.encoding import Encoding
 from parallel_nn.data.loading import split
+from parallel_nn.data.sequences import series
 from parallel_nn.data.sources import check_options
-from parallel_nn.data.stacks import FLOAT32, FLOAT64, UINT8, Stack
 from parallel_nn.errors import InputError
 from parallel_nn.models.patterns import Array, Patterns
 from parallel_nn.settings.data import DataSettings
@@ -72,7 +73,7 @@ def _dataset(x: Any, y: Any, request: Request, layout: Layout) -> Dataset:
     if hasattr(x, "toarray"):
         raise InputError("X is sparse, and patterns must be dense. Pass X.toarray().")
     if hasattr(x, "iloc") and hasattr(x, "columns"):
-        from parallel_nn.data.frames import from_frame
+        from parallel_nn.data.tables.frames import from_frame
 
         return from_frame(x, None if y is None else _joined(y, "y")[0], request)
     values, starts = _joined(x, "X", layout == "channels-first")

@@ -5,9 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from parallel_nn.data import fitting, series, splits
+from parallel_nn.data import fitting, splits
 from parallel_nn.data.dataset import Dataset, Loaded, Need, Request, Split
 from parallel_nn.data.encoding import Encoding
+from parallel_nn.data.sequences import series
 from parallel_nn.data.sources import read
 from parallel_nn.errors import InputError
 from parallel_nn.models.patterns import Array

@@ -7,11 +7,10 @@ from pathlib import Path
 
 import numpy as np
 
-from parallel_nn.data.arrays import from_stack
+from parallel_nn.data.arrays.reading import from_stack
+from parallel_nn.data.arrays.stacks import Stack
 from parallel_nn.data.dataset import Dataset, Request, reading
-from parallel_nn.data.stacks import Stack
-from parallel_nn.errors import InputError
-from parallel_nn.settings.options import flag
+from parallel_nn.errors import InputError, flag
 
 IMAGE_SUFFIXES = frozenset(
     ".png .jpg .jpeg .jpe .jfif .tif .tiff .bmp .dib .gif .webp .avif .pgm .ppm .pbm .pnm .jp2 .tga .pcx".split()  # noqa: SIM905
@@ -19,12 +18,12 @@ IMAGE_SUFFIXES = frozenset(
 TABLE_SUFFIXES = frozenset({".csv", ".tsv", ".tab", ".txt", ".dat", ".data", ".psv"})
 
 _READERS = {
-    **dict.fromkeys(IMAGE_SUFFIXES, "folders.read_image_file"),
-    **dict.fromkeys(TABLE_SUFFIXES, "table_files.read_table"),
-    **dict.fromkeys((".h5", ".hdf5", ".hdf", ".he5"), "hdf5.read_hdf5"),
-    ".npy": "numpy_files.read_npy",
-    ".npz": "numpy_files.read_npz",
-    ".ts": "ts.read_ts",
+    **dict.fromkeys(IMAGE_SUFFIXES, "images.folders.read_image_file"),
+    **dict.fromkeys(TABLE_SUFFIXES, "tables.table_files.read_table"),
+    **dict.fromkeys((".h5", ".hdf5", ".hdf", ".he5"), "arrays.hdf5.read_hdf5"),
+    ".npy": "arrays.numpy_files.read_npy",
+    ".npz": "arrays.numpy_files.read_npz",
+    ".ts": "sequences.ts.read_ts",
 }
 _WAYS_OUT = {
     **dict.fromkeys((".pkl", ".pickle", ".pt", ".pth", ".joblib"), "Pickles can run code, and are never loaded"),
@@ -75,11 +74,13 @@ def _reader(path: Path, source: str) -> Callable[[Path, Request], Dataset]:
         raise InputError(f"{path} is a pipe or a device, which cannot be read twice. Save its contents as a file.")
     if path.is_file() and path.stat().st_size == 0:
         raise InputError(f"{path} is empty. Give a file with data in it.")
-    name = "folders.read_folder" if path.is_dir() else _READERS.get(suffix(path.name))
-    if name is None and (suffix(path.name) in _WAYS_OUT or not import_module("parallel_nn.data.idx").is_idx(path)):
+    name = "images.folders.read_folder" if path.is_dir() else _READERS.get(suffix(path.name))
+    if name is None and (
+        suffix(path.name) in _WAYS_OUT or not import_module("parallel_nn.data.arrays.idx").is_idx(path)
+    ):
         formats = "Give a folder of images, or .npz, .npy, .h5, IDX, .ts, .csv or .tsv"
         raise InputError(f"{path} is not of a format that can be read. {_WAYS_OUT.get(suffix(path.name), formats)}.")
-    module, function = (name or "idx.read_idx").split(".")
+    module, function = (name or "arrays.idx.read_idx").rsplit(".", 1)
     return getattr(import_module(f"parallel_nn.data.{module}"), function)
 
 

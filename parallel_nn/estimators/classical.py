@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 from sklearn.utils.metaestimators import available_if
 
-from parallel_nn.cluster.running import Where
+from parallel_nn.cluster.running import Placement
 from parallel_nn.errors import InputError
 from parallel_nn.estimators.classifier import Classifier
 from parallel_nn.estimators.estimator import Fitted
@@ -14,12 +14,12 @@ from parallel_nn.models.patterns import Array
 
 
 class Incremental(Classifier):
-    def _add(self, X: Any, y: Any, classes: Any, where: Where, **changes: Any) -> Fitted:
+    def _add(self, X: Any, y: Any, classes: Any, placement: Placement, **changes: Any) -> Fitted:
         if self.__sklearn_is_fitted__():
             if self.run_.settings.form == "gram":
                 raise InputError("The last fit was in the Gram form, which keeps no moments. Fit with form='scatter'.")
             self._require_unchanged("covariance", "rule", "multiclass", "phi", "degree", "phi_features")
-        return self._learn_more(X, y, classes, where, form="scatter", **changes)
+        return self._learn_more(X, y, classes, placement, form="scatter", **changes)
 
 
 class BayesClassifier(Incremental, model="bayes"):

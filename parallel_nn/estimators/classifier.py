@@ -13,10 +13,10 @@ from sklearn.base import ClassifierMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import column_or_1d
 
-from parallel_nn.cluster.running import Where
+from parallel_nn.cluster.running import Placement
+from parallel_nn.data.arrays.stacks import require_finite
 from parallel_nn.data.dataset import Split, listed
 from parallel_nn.data.labels import matched, numbered
-from parallel_nn.data.stacks import require_finite
 from parallel_nn.errors import InputError
 from parallel_nn.estimators.estimator import Estimator, Fitted
 from parallel_nn.jobs.assessing import UNKNOWN
@@ -47,11 +47,11 @@ class Classifier(ClassifierMixin, Estimator):
         """Each pattern's label."""
         return self._named(self._answers(X)["prediction"])
 
-    def _fit(self, X: Any, y: Any, where: Where) -> Fitted:
+    def _fit(self, X: Any, y: Any, placement: Placement) -> Fitted:
         y = None if y is None else label_column(y)
         data = self._first_split(X, y, self._settings().purpose)
         labels = None if y is None else as_given(y, data.train.targets)
-        return self._train(self._settings_for(labels), data, where), labels
+        return self._train(self._settings_for(labels), data, placement), labels
 
     def _settings_for(self, labels: Array | None, **changes: Any) -> Any:
         """The settings, with values for each class taken from a mapping, or from the order of `classes_`."""
@@ -64,17 +64,19 @@ class Classifier(ClassifierMixin, Estimator):
             changes[self._per_class] = np.array(given)[np.argsort(labels, kind="stable").argsort()].tolist()
         return self._settings(**changes)
 
-    def _learn_more(self, X: Any, y: Any, classes: Any, where: Where, **changes: Any) -> Fitted:
+    def _learn_more(self, X: Any, y: Any, classes: Any, placement: Placement, **changes: Any) -> Fitted:
         """Train on from the last state, or for the first time, on patterns that need not show every class."""
         y = label_column(y)
         if not self.__sklearn_is_fitted__():
             data, labels = self._opening(X, y, classes)
-            return self._train(self._settings_for(labels, **changes), data, where), labels
+            return self._train(self._settings_for(labels, **changes), data, placement), labels
         if classes is not None and not np.array_equal(np.unique(classes), self.classes_):
             raise InputError(f"classes={classes!r} is not the same as on the first call: {self.classes_!r}.")
         patterns = self._patterns(X)
         data = self._sequel(patterns, _numbers(y, self.run_.encoding.classes, len(patterns)))
-        return self._train(self._settings_for(self._labels, **changes), data, where, self._last_state()), self._labels
+        return self._train(
+            self._settings_for(self._labels, **changes), data, placement, self._last_state()
+        ), self._labels
 
     def _opening(self, X: Any, y: Array, classes: Any) -> tuple[Split, Array]:
         if classes is None:

@@ -12,7 +12,7 @@ from sklearn.metrics import r2_score
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from parallel_nn.cluster.running import Where
+from parallel_nn.cluster.running import Placement
 from parallel_nn.data.in_memory import from_arrays, history_like
 from parallel_nn.errors import InputError
 from parallel_nn.estimators.classifier import Classifier
@@ -127,7 +127,7 @@ class ElmanRegressor(RegressorMixin, Network, model="elman"):
             y = np.asarray(X, np.float64)[-len(found) :]
         return float(r2_score(y, found, sample_weight=sample_weight))
 
-    def _fit(self, X: Any, y: Any, where: Where, **changes: Any) -> Fitted:
+    def _fit(self, X: Any, y: Any, placement: Placement, **changes: Any) -> Fitted:
         settings = self._settings(**changes)
         if settings.task == "classify":
             raise InputError("task must be 'regress' or 'forecast'. For classes, use ElmanClassifier.")
@@ -135,17 +135,17 @@ class ElmanRegressor(RegressorMixin, Network, model="elman"):
             raise InputError("A forecast learns from the series X alone. Leave y out, or give task='regress'.")
         data = self._first_split(X, y, settings.task)
         first = _first(X if y is None else y)
-        return self._train(settings, data, where), np.ndim(first) == data.encoding.per_step
+        return self._train(settings, data, placement), np.ndim(first) == data.encoding.per_step
 
-    def _learn_more(self, X: Any, y: Any, where: Where) -> Fitted:
+    def _learn_more(self, X: Any, y: Any, placement: Placement) -> Fitted:
         if not self.__sklearn_is_fitted__():
-            return self._fit(X, y, where, **self._one_epoch())
+            return self._fit(X, y, placement, **self._one_epoch())
         patterns, encoding = self._patterns(X), self.run_.encoding
         targets = from_arrays(X, y, "regress", self.layout, encoding.settings).train
         if (targets.per_step, targets.targets.shape[-1]) != (encoding.per_step, len(encoding.outputs)):
             raise InputError("y is not shaped as it was on the first call. Give the same targets, or call fit.")
         data = self._sequel(patterns, targets.targets)
-        return self._train(self._settings(**self._one_epoch()), data, where, self._last_state()), self._bare
+        return self._train(self._settings(**self._one_epoch()), data, placement, self._last_state()), self._bare
 
     def _keep(self, fitted: Fitted) -> Self:
         run, bare = fitted

@@ -16,7 +16,7 @@ from sklearn.utils.validation import check_array, check_is_fitted
 
 from parallel_nn.cluster import running
 from parallel_nn.cluster.events import Note, Progress
-from parallel_nn.cluster.running import Where
+from parallel_nn.cluster.running import Placement
 from parallel_nn.data.dataset import Split
 from parallel_nn.data.in_memory import Layout, arrays_like, from_arrays
 from parallel_nn.errors import InputError
@@ -87,7 +87,7 @@ class Estimator(BaseEstimator, ABC):
     @property
     def history_(self) -> dict[str, list[float]]:
         """Each figure's value in every epoch of the last `fit` or `partial_fit`."""
-        epochs = self.run_.course.history
+        epochs = self.run_.log.history
         return {name: [epoch.get(name, np.nan) for epoch in epochs] for epoch in epochs for name in epoch}
 
     @property
@@ -97,16 +97,18 @@ class Estimator(BaseEstimator, ABC):
 
     # Training
 
-    def _on_master(self, job: Callable[[Where], Fitted]) -> Fitted:
+    def _on_master(self, job: Callable[[Placement], Fitted]) -> Fitted:
         """In a user's MPI job the master alone checks the input, so that every rank gets the same result or error."""
         try:
-            where = Where(self.n_ranks, self.comm)
-            return job(where) if self.comm is None else running.run(lambda team: job(Where(team=team)), where)
+            placement = Placement(self.n_ranks, self.comm)
+            return (
+                job(placement) if self.comm is None else running.run(lambda team: job(Placement(team=team)), placement)
+            )
         except InputError as error:
             raise InputError(in_python(str(error))) from None
 
     @abstractmethod
-    def _fit(self, X: Any, y: Any, where: Where) -> Fitted: ...
+    def _fit(self, X: Any, y: Any, placement: Placement) -> Fitted: ...
 
     def _keywords(self) -> dict[str, Any]:
         """With those that a subclass leaves to its class attributes."""
@@ -123,8 +125,10 @@ class Estimator(BaseEstimator, ABC):
             self._listen(Note(note))
         return data
 
-    def _train(self, settings: Any, data: Split, where: Where, start_from: Arrays | None = None) -> Run:
-        job = partial(train, self._model, settings, data, running=RunSettings.pick(self._keywords()), where=where)
+    def _train(self, settings: Any, data: Split, placement: Placement, start_from: Arrays | None = None) -> Run:
+        job = partial(
+            train, self._model, settings, data, running=RunSettings.pick(self._keywords()), placement=placement
+        )
         return job(listener=self._listen, start_from=start_from, review=self._reviews)
 
     def _sequel(self, patterns: Patterns, y: Array) -> Split:
@@ -182,9 +186,9 @@ class Estimator(BaseEstimator, ABC):
     def _answers_for(self, patterns: Patterns) -> Arrays:
         return prediction.predict(self.model_, patterns, self._helpers(patterns))
 
-    def _helpers(self, patterns: Patterns) -> Where | None:
+    def _helpers(self, patterns: Patterns) -> Placement | None:
         """Prediction takes threads, and never involves the others of a user's job."""
-        return None if len(patterns) <= self.model_.block or self.n_ranks == 1 or self.comm is not None else Where()
+        return None if len(patterns) <= self.model_.block or self.n_ranks == 1 or self.comm is not None else Placement()
 
     # scikit-learn's protocol
 

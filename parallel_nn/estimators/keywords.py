@@ -6,6 +6,7 @@ from collections.abc import Collection
 from dataclasses import Field, dataclass, fields
 from typing import Any, Literal
 
+from parallel_nn.errors import spelt
 from parallel_nn.settings.options import Settings, option
 
 
@@ -48,4 +49,4 @@ def give_keywords(estimator: Any, settings: list[Field[Any]], **defaults: Any) -
 
 def in_python(text: str) -> str:
     """A message with its options spelled as keywords: --learning-rate as `learning_rate`."""
-    return re.sub(r"(?<![\w'\"-])--([a-z][a-z-]*)", lambda found: f"`{found[1].replace('-', '_')}`", text)
+    return re.sub(r"(?<![\w'\"-])--([a-z][a-z-]*)", lambda found: f"`{found[1].replace('-', '_')}`", spelt(text))

@@ -29,8 +29,8 @@ def load(path: str | PathLike[str], **keywords: Any) -> Any:
     Its other keywords are the run's settings, with those that the data decided filled in.
     """
     run = read_run(Path(path))
-    if not run.course.finished:
-        stopped = f"{path} is a checkpoint at step {run.course.step:,} of an unfinished run."
+    if not run.log.finished:
+        stopped = f"{path} is a checkpoint at step {run.log.step:,} of an unfinished run."
         if run.model != "elman":
             raise InputError(f"{stopped} Finish it with `parallel-nn train --resume`.")
         LOG.warning("%s", stopped)

@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import TransformerMixin
 
-from parallel_nn.cluster.running import Where
+from parallel_nn.cluster.running import Placement
 from parallel_nn.data.dataset import Loaded
 from parallel_nn.data.labels import matched, numbered
 from parallel_nn.errors import InputError
@@ -47,8 +47,10 @@ class Memory(Classifier):
         patterns = self._patterns(X)
         usual = {name: value for name, value in self._keywords().items() if name in AttentionSettings.kinds()}
         settings, names = RecallSettings(**_spelled(usual | options)), self.run_.encoding.classes
-        where = self._helpers(patterns)
-        return recalling.recall(self.model_, patterns, settings, where=where, class_names=names, details=details)
+        placement = self._helpers(patterns)
+        return recalling.recall(
+            self.model_, patterns, settings, placement=placement, class_names=names, details=details
+        )
 
 
 class HopfieldNetwork(TransformerMixin, Memory, model="hopfield"):
@@ -82,7 +84,7 @@ class HopfieldNetwork(TransformerMixin, Memory, model="hopfield"):
             raise AttributeError("The dense rule keeps the patterns and has no weight matrix.")
         return self.model_.weight_matrix()
 
-    def _add(self, X: Any, y: Any, where: Where) -> Fitted:
+    def _add(self, X: Any, y: Any, placement: Placement) -> Fitted:
         patterns, classes = self._patterns(X), self.run_.encoding.classes
         if y is not None:
             numbers, found = numbered(label_column(y), "y")
@@ -90,7 +92,7 @@ class HopfieldNetwork(TransformerMixin, Memory, model="hopfield"):
                 raise InputError(f"X has {len(patterns):,} patterns but y has {len(numbers):,} labels.")
             renumbered, classes = matched(found, classes)
             patterns = replace(patterns, y=renumbered[numbers])
-        return self._train(self._settings(), adding.joined(self.run_, Loaded(patterns, (), classes)), where), None
+        return self._train(self._settings(), adding.joined(self.run_, Loaded(patterns, (), classes)), placement), None
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

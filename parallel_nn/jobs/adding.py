@@ -14,19 +14,18 @@ import numpy as np
 from parallel_nn.data.dataset import Loaded, Split
 from parallel_nn.data.labels import matched, numbered
 from parallel_nn.data.loading import load_like
-from parallel_nn.errors import InputError
+from parallel_nn.errors import InputError, flag
 from parallel_nn.models.hopfield import bits
 from parallel_nn.models.patterns import Patterns
 from parallel_nn.settings.data import DataSettings
 from parallel_nn.settings.hopfield import HopfieldSettings
-from parallel_nn.settings.options import flag
 from parallel_nn.storage.runs import Run, read_run
 
 
 def added(earlier_run: Path, source: str, given: Mapping[str, Any]) -> tuple[HopfieldSettings, Split]:
     """What to train on for an earlier run's patterns and the source's, where `given` holds the options typed."""
     run = read_run(earlier_run)
-    if run.model != "hopfield" or not run.course.finished:
+    if run.model != "hopfield" or not run.log.finished:
         raise InputError(f"{earlier_run} is not a finished Hopfield network, so nothing can be added to it.")
     reading = DataSettings.pick(given)
     for name in DataSettings.kinds():

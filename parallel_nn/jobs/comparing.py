@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 
 from parallel_nn.cluster import running
+from parallel_nn.cluster.comm.team import Team
 from parallel_nn.cluster.events import Listener, Note, Progress, ignore
-from parallel_nn.cluster.running import Where
-from parallel_nn.cluster.team import Team
+from parallel_nn.cluster.running import Placement
 from parallel_nn.data.dataset import Split
-from parallel_nn.errors import InputError
+from parallel_nn.errors import InputError, flag
 from parallel_nn.jobs import prediction
 from parallel_nn.jobs.training import train
 from parallel_nn.models.classical.features import sample
@@ -22,7 +22,6 @@ from parallel_nn.models.model import Model
 from parallel_nn.models.patterns import Array, Arrays, Patterns
 from parallel_nn.settings.catalogue import settings_class
 from parallel_nn.settings.comparing import CONTENDERS, CompareSettings
-from parallel_nn.settings.options import flag
 
 GRID = 200
 MOST_DRAWN = 600
@@ -68,20 +67,23 @@ class Comparison:
 
 
 def compare(
-    splits: Iterable[Split], settings: CompareSettings, where: Where | None = None, listener: Listener | None = None
+    splits: Iterable[Split],
+    settings: CompareSettings,
+    placement: Placement | None = None,
+    listener: Listener | None = None,
 ) -> Comparison:
     """Ranks that were asked for are started once, for all models. Otherwise each model takes as many as help it."""
-    where = where or Where()
-    if where.ranks is None and not where.started:
-        return _compare(splits, settings, where, listener or ignore)
-    return running.run(partial(_compare_on_team, list(splits), settings), where, listener)
+    placement = placement or Placement()
+    if placement.ranks is None and not placement.started:
+        return _compare(splits, settings, placement, listener or ignore)
+    return running.run(partial(_compare_on_team, list(splits), settings), placement, listener)
 
 
 def _compare_on_team(splits: list[Split], settings: CompareSettings, team: Team) -> Comparison:
-    return _compare(splits, settings, Where(team=team), team.tell)
+    return _compare(splits, settings, Placement(team=team), team.tell)
 
 
-def _compare(splits: Iterable[Split], settings: CompareSettings, where: Where, tell: Listener) -> Comparison:
+def _compare(splits: Iterable[Split], settings: CompareSettings, placement: Placement, tell: Listener) -> Comparison:
     trials: dict[str, list[Trial]] = {name: [] for name in settings.models or CONTENDERS}
     skipped: dict[str, str] = {}
     for fold, data in enumerate(splits):
@@ -91,7 +93,7 @@ def _compare(splits: Iterable[Split], settings: CompareSettings, where: Where, t
             try:
                 if not settings.models:
                     _require_suited(name, data)
-                trial, model = _trial(name, data, settings, where, partial(_notes_only, name, tell))
+                trial, model = _trial(name, data, settings, placement, partial(_notes_only, name, tell))
             except InputError as error:
                 skipped[name] = str(error)
                 continue
@@ -131,18 +133,20 @@ def _options(name: str, settings: CompareSettings) -> dict[str, Any]:
     return own | {option: value for option, value in elman.items() if value and kind == "elman"}
 
 
-def _trial(name: str, data: Split, settings: CompareSettings, where: Where, tell: Listener) -> tuple[Trial, Model]:
+def _trial(
+    name: str, data: Split, settings: CompareSettings, placement: Placement, tell: Listener
+) -> tuple[Trial, Model]:
     assert data.test is not None
     kind = CONTENDERS[name][0]
     chosen = settings_class(kind).pick({"seed": settings.seed, **_options(name, settings)})
-    run = train(kind, chosen, replace(data, test=None), where=where, listener=tell, review=False)
+    run = train(kind, chosen, replace(data, test=None), placement=placement, listener=tell, review=False)
     model, test = prediction.loaded(run), data.test.patterns.gather()
     prediction.predict(model, test.select(slice(1)))  # loads its kernels, which is no part of the time
     began = perf_counter()
     answers = [prediction.predict(model, test)["prediction"]]
     seconds = perf_counter() - began
     for level in settings.noise[1:]:
-        answers.append(prediction.predict(model, noisy(test, data, level, settings.seed), where)["prediction"])
+        answers.append(prediction.predict(model, noisy(test, data, level, settings.seed), placement)["prediction"])
     right = [found == test.targets for found in answers]
     return Trial(right, run.figures["train_seconds"], seconds, run.figures["ranks"]), model
 

@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 
 from parallel_nn.data.dataset import Request
+from parallel_nn.data.images.pictures import resized
 from parallel_nn.data.labels import numbered
-from parallel_nn.data.pictures import resized
 from parallel_nn.data.sources import read
 from parallel_nn.errors import InputError
 from parallel_nn.models.patterns import Array

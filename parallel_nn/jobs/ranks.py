@@ -2,7 +2,7 @@
 
 import math
 
-from parallel_nn.cluster.routes import Grid
+from parallel_nn.cluster.comm.topology import Grid
 from parallel_nn.models.model import Model
 from parallel_nn.models.patterns import Patterns
 

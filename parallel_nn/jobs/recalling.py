@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from parallel_nn.cluster.events import Listener
-from parallel_nn.cluster.running import Where
+from parallel_nn.cluster.running import Placement
 from parallel_nn.jobs.prediction import shared_out
 from parallel_nn.models.patterns import Arrays, Patterns
 from parallel_nn.settings.recall import RecallSettings
@@ -18,7 +18,7 @@ def recall(
     patterns: Patterns,
     settings: RecallSettings | None = None,
     *,
-    where: Where | None = None,
+    placement: Placement | None = None,
     class_names: Sequence[Any] = (),
     details: bool = False,
     listener: Listener | None = None,
@@ -29,7 +29,7 @@ def recall(
     if model.name == "synergetic":
         model.attend(settings, class_names)
     function = partial(model.recall, settings=settings, details=details)
-    found = shared_out(model, function, patterns, where, listener)
+    found = shared_out(model, function, patterns, placement, listener)
     return model.like_input(found) if model.name == "hopfield" else found
 
 

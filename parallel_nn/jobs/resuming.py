@@ -4,9 +4,8 @@ import hashlib
 from dataclasses import asdict
 from pathlib import Path
 
-from parallel_nn.errors import InputError
+from parallel_nn.errors import InputError, flag
 from parallel_nn.models.patterns import Patterns
-from parallel_nn.settings.options import flag
 from parallel_nn.storage.runs import Run
 
 _WAY_OUT = "Resume with the same, or start anew with --overwrite."
@@ -29,7 +28,7 @@ def require_same(path: Path, earlier: Run, run: Run) -> None:
         raise InputError(f"{path} holds a {earlier.model} model, not {run.model}. {_WAY_OUT}")
     _require_settings(path, asdict(earlier.encoding.settings), asdict(run.encoding.settings))
     _require_settings(path, {"seed": earlier.settings.seed}, {"seed": run.settings.seed})
-    if (earlier.course.data_sha256, earlier.encoding.classes) != (run.course.data_sha256, run.encoding.classes):
+    if (earlier.log.data_sha256, earlier.encoding.classes) != (run.log.data_sha256, run.encoding.classes):
         counts = earlier.problem.patterns, run.problem.patterns
         how = "their values or labels differ" if counts[0] == counts[1] else "{:,} then, {:,} now".format(*counts)
         raise InputError(f"{path} was trained on other data ({how}). {_WAY_OUT}")

@@ -9,12 +9,12 @@ from pathlib import Path
 from typing import Any
 
 from parallel_nn.cluster import running as cluster
-from parallel_nn.cluster.directing import Director
+from parallel_nn.cluster.comm.team import Team
 from parallel_nn.cluster.events import Listener, Note, ignore
-from parallel_nn.cluster.running import Where
-from parallel_nn.cluster.spreading import Spreader
-from parallel_nn.cluster.states import Store
-from parallel_nn.cluster.team import Team
+from parallel_nn.cluster.mapping import Spreader
+from parallel_nn.cluster.running import Placement
+from parallel_nn.cluster.train.checkpoint import Store
+from parallel_nn.cluster.train.coordinator import Director
 from parallel_nn.data.dataset import Split
 from parallel_nn.data.fitting import require_like_training
 from parallel_nn.data.limits import require_memory
@@ -27,12 +27,12 @@ from parallel_nn.settings.model import ModelSettings
 from parallel_nn.settings.running import RunSettings
 from parallel_nn.storage import files
 from parallel_nn.storage.arrays import MemoryStore, sha256
-from parallel_nn.storage.runs import Course, Run, read_run, writing_run
+from parallel_nn.storage.runs import Run, TrainingLog, read_run, writing_run
 
 
 def untrained(model: str, settings: ModelSettings, data: Split) -> Model:
     """The model that these settings and this data make, with every default filled in."""
-    return catalogue.build(model, settings, Problem.of(data.train, len(data.encoding.classes)))
+    return catalogue.build(model, settings, Problem.of(data.train, len(data.encoding.classes), data.validation))
 
 
 def train(
@@ -44,7 +44,7 @@ def train(
     out: Path | None = None,
     overwrite: bool = False,
     resume: bool = False,
-    where: Where | None = None,
+    placement: Placement | None = None,
     listener: Listener | None = None,
     start_from: Arrays | None = None,
     steps: int | None = None,
@@ -58,18 +58,18 @@ def train(
     running, listener = running or RunSettings(), listener or ignore
     built = untrained(model, settings, data)
     require_like_training(data, built.any_length)
-    run = Run(model, built.settings, built.problem, data.encoding, Course(secrets.token_hex(8)))
+    run = Run(model, built.settings, built.problem, data.encoding, TrainingLog(secrets.token_hex(8)))
     if out:
         files.require_writable(out, overwrite=overwrite or resume)
-        run.course.data_sha256 = resuming.data_digest(data.train)
+        run.log.data_sha256 = resuming.data_digest(data.train)
         if resume and (finished := _adopt_checkpoint(out, run, listener)):
             return finished
         files.remove_partials(out)
-    where = (where or Where()).settled(partial(ranks.for_training, built, data.train))
+    placement = (placement or Placement()).settled(partial(ranks.for_training, built, data.train))
     way_out = "Make the model smaller, or share it among the ranks of several hosts with --partition."
-    require_memory(built.master_bytes(where.started or 1), f"Training this {model} model", way_out)
+    require_memory(built.master_bytes(placement.started or 1), f"Training this {model} model", way_out)
     task = Training(built, run, data, running, out, start_from, steps, review)
-    result = cluster.run(task, where, listener, timeout=running.timeout, resumable=out is not None)
+    result = cluster.run(task, placement, listener, timeout=running.timeout, resumable=out is not None)
     return read_run(out) if out else result
 
 
@@ -80,8 +80,8 @@ def _adopt_checkpoint(path: Path, run: Run, listener: Listener) -> Run | None:
         return None
     earlier = read_run(path)
     resuming.require_same(path, earlier, run)
-    run.course.token = earlier.course.token
-    if earlier.course.finished and earlier.settings == run.settings:
+    run.log.token = earlier.log.token
+    if earlier.log.finished and earlier.settings == run.settings:
         listener(Note(f"{path} is finished already."))
         return earlier
     return None
@@ -114,11 +114,11 @@ class Training:
                         run.weights, run.progress = store.group("weights"), store.group("progress")
                         open_file.push(stack.pop_all())
 
-            director = Director(team, self.model, self.data.train, self.running, run.course, save, bool(self.out))
+            director = Director(team, self.model, self.data.train, self.running, run.log, save, bool(self.out))
             director.train(state, self.steps)
-            if not run.course.finished:
+            if not run.log.finished:
                 checkpoint = f"{self.out} is its checkpoint: add --resume to go on" if self.out else "nothing was saved"
-                raise Stopped(f"The run was stopped after step {run.course.step:,}; {checkpoint}.")
+                raise Stopped(f"The run was stopped after step {run.log.step:,}; {checkpoint}.")
             del director, self.model
             run.figures = self._figures(team)
             if self.review:
@@ -130,26 +130,26 @@ class Training:
             earlier = read_run(self.out) if self.out else None
         except InputError:
             earlier = None
-        if earlier is None or earlier.course.token != self.run.course.token:
+        if earlier is None or earlier.log.token != self.run.log.token:
             return self.model.initial(self.data.train) if self.start_from is None else dict(self.start_from)
-        self.run.course = earlier.course
-        team.tell(Note(f"Resuming after step {earlier.course.step:,}."))
+        self.run.log = earlier.log
+        team.tell(Note(f"Resuming after step {earlier.log.step:,}."))
         return earlier.state()
 
     def _figures(self, team: Team) -> dict[str, Any]:
         run, model = self.run, untrained(self.run.model, self.run.settings, self.data)
-        seen = run.problem.patterns * (run.course.step / model.epoch_steps if model.batch else 1)
-        last = {name: value for epoch in run.course.history[-1:] for name, value in epoch.items() if name != "seconds"}
+        seen = run.problem.patterns * (run.log.step / model.epoch_steps if model.batch else 1)
+        last = {name: value for epoch in run.log.history[-1:] for name, value in epoch.items() if name != "seconds"}
         return {
             "model": run.model,
             "ranks": team.size,
             "lanes": model.lanes,
             "patterns": run.problem.patterns,
-            "steps": run.course.step,
-            **({"epochs": len(run.course.history)} if model.batch else {}),
+            "steps": run.log.step,
+            **({"epochs": len(run.log.history)} if model.batch else {}),
             **last,
-            "train_seconds": run.course.seconds,
-            "patterns_per_second": seen / run.course.seconds,
+            "train_seconds": run.log.seconds,
+            "patterns_per_second": seen / run.log.seconds,
             "weights_sha256": sha256(run.weights),
         }
 

@@ -19,14 +19,14 @@ def _key(*purpose: int) -> np.uint64:
 def uniforms(probes: Array, columns: int, *purpose: int) -> Array:
     """(probes, columns) numbers strictly between 0 and 1."""
     out = np.empty((len(probes), columns))
-    kernels.chance.uniforms(_key(*purpose), probes, out)
+    kernels.random.uniforms(_key(*purpose), probes, out)
     return out
 
 
 def chosen(probes: Array, columns: int, count: int, *purpose: int) -> Array:
     """A mask (probes, columns) with exactly `count` places set in each row."""
     mask = np.zeros((len(probes), columns), bool)
-    kernels.chance.choose(_key(*purpose), probes, count, mask)
+    kernels.random.choose(_key(*purpose), probes, count, mask)
     return mask
 
 

@@ -13,6 +13,7 @@ from numpy.typing import DTypeLike
 from parallel_nn.errors import InputError
 from parallel_nn.models.exchange import Exchange
 from parallel_nn.models.patterns import Array, Arrays, Patterns
+from parallel_nn.models.plan import Plan
 
 ONE_PASS_LANES = 64
 
@@ -31,14 +32,15 @@ class Problem:
     mean_length: float | None = None
     """Set for sequences of different lengths only."""
     dtype: str = "float64"
+    validation: int = 0
+    """How many of the patterns, the last ones, were set aside to validate on."""
 
     @classmethod
-    def of(cls, patterns: Patterns, classes: int) -> Problem:
+    def of(cls, patterns: Patterns, classes: int, validation: int = 0) -> Problem:
         outputs = patterns.y.shape[-1] if patterns.y is not None and patterns.y.dtype.kind == "f" else 0
         mean_length = None if patterns.starts is None else float(patterns.lengths.mean())
-        return cls(
-            len(patterns), patterns.shape, classes, outputs, patterns.per_step, mean_length, patterns.x.dtype.name
-        )
+        dtype = patterns.x.dtype.name
+        return cls(len(patterns), patterns.shape, classes, outputs, patterns.per_step, mean_length, dtype, validation)
 
     def features(self, model: str) -> int:
         """The values in a pattern, for a model that needs the same number in each."""
@@ -172,6 +174,23 @@ class Model(ABC):
         """All steps of an epoch: those that learn, then those that validate."""
         return self.training_steps + -(-self.validation // (self.batch or self.problem.patterns))
 
+    @property
+    def plan(self) -> Plan:
+        names = [
+            "lanes",
+            "epochs",
+            "parts",
+            "pipelined",
+            "validation",
+            "validates_last",
+            "exact",
+            "together",
+            "kernel_modules",
+        ]
+        patterns = self.problem.patterns
+        chosen = {name: getattr(self, name) for name in names}
+        return Plan(patterns=patterns, batch=self.batch or patterns, shuffled=bool(self.batch), **chosen)
+
     # Training
 
     @abstractmethod
@@ -230,6 +249,9 @@ class Model(ABC):
     @abstractmethod
     def cost(self) -> Cost:
         """The counted work of a step."""
+
+    def check(self, weights: Mapping[str, Array], progress: Mapping[str, Array]) -> None:  # noqa: B027
+        """Raise ValueError, with the reason, if a run file's arrays are not those that the settings make."""
 
     # Use
 

@@ -22,7 +22,7 @@ MOST_CONFUSIONS = 15
 def write_run_page(path: Path, run: Run, name: str) -> None:
     assessment = run.assessment or {}
     confusion = np.array(assessment.get("confusion", np.zeros((0, 0), int)))
-    curves = learning_curves(run.course.history) if run.model != "hopfield" else None
+    curves = learning_curves(run.log.history) if run.model != "hopfield" else None
     write_page(
         path,
         "run.html",

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, fields
 from functools import cache
 from typing import Any, Literal, Self
 
-from parallel_nn.errors import InputError
+from parallel_nn.errors import InputError, flag
 
 
 def option(
@@ -25,11 +25,6 @@ def option(
     """A dataclass field that is also a command-line option. A default of None means "chosen from the data"."""
     bounds = {"at least": least, "at most": most, "above": above, "below": below}
     return field(default=default, metadata={"help": help, "metavar": metavar, "bounds": bounds})
-
-
-def flag(name: str) -> str:
-    """The command-line spelling of a setting."""
-    return "--" + name.replace("_", "-")
 
 
 @dataclass(frozen=True, kw_only=True)

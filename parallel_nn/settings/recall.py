@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from parallel_nn.errors import InputError
-from parallel_nn.settings.options import Settings, flag, option
+from parallel_nn.errors import InputError, flag
+from parallel_nn.settings.options import Settings, option
 
 
 @dataclass(frozen=True, kw_only=True)

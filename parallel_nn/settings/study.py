@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal
 
-from parallel_nn.errors import InputError
-from parallel_nn.settings.options import Settings, flag, option
+from parallel_nn.errors import InputError, flag
+from parallel_nn.settings.options import Settings, option
 from parallel_nn.settings.running import RunSettings
 
 MOST_RANKS = 2**16

@@ -7,8 +7,8 @@ from pathlib import Path
 import h5py
 import numpy as np
 
+from parallel_nn.data.arrays.hdf5 import DESCRIPTION, EXTRAS, PREPARED_VERSION
 from parallel_nn.data.dataset import Dataset
-from parallel_nn.data.hdf5 import DESCRIPTION, EXTRAS, PREPARED_VERSION
 from parallel_nn.models.patterns import Array
 from parallel_nn.settings.model import Task
 from parallel_nn.storage.files import publishing, require_writable
@@ -17,7 +17,7 @@ _PAGE = 4096
 
 
 def write_prepared(path: Path, data: Dataset, task: Task) -> None:
-    """Write a dataset, a block at a time. `data.hdf5` reads it."""
+    """Write a dataset, a block at a time. `data.arrays.hdf5` reads it."""
     values = data.values
     require_writable(path, overwrite=True, size=values.nbytes)
     aligned = {"alignment_threshold": _PAGE, "alignment_interval": _PAGE}

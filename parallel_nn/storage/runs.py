@@ -25,7 +25,7 @@ EAGER_BYTES = 1 << 26
 
 
 @dataclass
-class Course:
+class TrainingLog:
     """How far a run has come, over all the jobs that worked on it."""
 
     token: str = ""
@@ -50,7 +50,7 @@ class Run:
     settings: Any
     problem: Problem
     encoding: Encoding
-    course: Course = field(default_factory=Course)
+    log: TrainingLog = field(default_factory=TrainingLog)
     figures: dict[str, Any] = field(default_factory=dict)
     """The result of `train`, as --json prints it."""
     assessment: dict[str, Any] | None = None
@@ -95,10 +95,11 @@ def writing_run(path: Path, run: Run) -> Iterator[FileStore]:
             yield store
             digest = run.figures.get("weights_sha256") or sha256(store.group("weights"))
             file.attrs["format_version"] = FORMAT_VERSION
-            file.attrs["finished"] = run.course.finished
+            file.attrs["finished"] = run.log.finished
             file.attrs.update(model=np.bytes_(run.model), weights_sha256=np.bytes_(digest))
-            for name in ("settings", "problem", "course"):
+            for name in ("settings", "problem"):
                 put_json(file, name, asdict(getattr(run, name)))
+            put_json(file, "course", asdict(run.log))
             put_json(file, "preprocessing", run.encoding.to_json())
             for name in ("figures", "assessment", "versions"):
                 put_json(file, name, getattr(run, name))
@@ -143,7 +144,7 @@ def _read(path: Path, file: Any) -> Run:
         settings_class(model).pick(get_json(file, "settings")),
         Problem(**{**problem, "shape": tuple(problem["shape"])}),
         Encoding.from_json(get_json(file, "preprocessing")),
-        Course(**get_json(file, "course")),
+        TrainingLog(**get_json(file, "course")),
         *(get_json(file, name) for name in ("figures", "assessment", "versions")),
         *(_arrays(file, name) for name in ("weights", "progress", "mistakes")),
     )

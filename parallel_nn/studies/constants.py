@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from parallel_nn.cluster.link import LONGEST_NAP
+from parallel_nn.cluster.comm.point_to_point import LONGEST_NAP
 
 
 class Curve:

@@ -1,6 +1,6 @@
 """The analytical time T(p) of a training on p ranks.
 
-A step is followed through the reduction's own schedule (`cluster.routes`): each row of the grid computes its whole
+A step is followed through the reduction's own schedule (`topology`): each row of the grid computes its whole
 lanes, takes its children's partial results in order and passes its own on; the master updates; the weights go back
 down, one message at a time. The widest column stands for all, with its exchanges added to its compute.
 """
@@ -11,9 +11,9 @@ from dataclasses import dataclass
 from functools import cache
 from typing import NamedTuple
 
-from parallel_nn.cluster import routes
-from parallel_nn.cluster.directing import STRETCH_SECONDS
-from parallel_nn.cluster.link import NAP_SHARE, SPIN_SECONDS
+from parallel_nn.cluster.comm import topology
+from parallel_nn.cluster.comm.point_to_point import NAP_SHARE, SPIN_SECONDS
+from parallel_nn.cluster.train.coordinator import STRETCH_SECONDS
 from parallel_nn.studies.constants import Hardware, Wire
 from parallel_nn.studies.workload import Workload
 
@@ -83,7 +83,7 @@ class Step:
 
     def conference(self) -> float:
         """Statuses go up a binomial tree over all ranks, idle ones too, and orders come down."""
-        return sum(self._wire(0, child).conference for child in routes.children(0, len(self._nodes), "tree"))
+        return sum(self._wire(0, child).conference for child in topology.children(0, len(self._nodes), "tree"))
 
     def computing(self, row: int) -> float:
         return self._working(len(self.grid.lanes[row])) * self._slowdown(row)
@@ -103,7 +103,7 @@ class Step:
         work, lanes, columns = self._work, self.grid.lanes[row], self.grid.columns
         if columns == 1 or not lanes:
             return 0.0
-        groups = len(routes.subtrees(lanes, work.lanes, work.together))
+        groups = len(topology.subtrees(lanes, work.lanes, work.together))
         patterns = self._patterns * len(lanes) / work.lanes / groups
         calls = [(count * (groups if size else 1), patterns * size * self._share) for count, size in self._cost.swaps]
         calls += [(count * groups, patterns * size * self._share**2) for count, size in self._cost.scatters]
@@ -131,8 +131,8 @@ class Step:
         grid, route = self.grid, self._model.route
         edges, height = [], self._height(grid.lanes[row].start, grid.lanes[row].stop)
         node = self._nodes[grid.rank(row, 0)]
-        for child in routes.children(row, grid.rows, route):
-            messages = routes.messages(grid, child, route, self._work.exact)
+        for child in topology.children(row, grid.rows, route):
+            messages = topology.messages(grid, child, route, self._work.exact)
             merged = self._height(grid.lanes[row].start, messages[-1].stop)
             merges, height = height + len(messages) - merged, merged
             is_near = self._nodes[grid.rank(child, 0)] == node
@@ -151,7 +151,9 @@ class Step:
 
     def _height(self, start: int, stop: int) -> int:
         """How many partial results a run of lanes comes to."""
-        return min(1, stop - start) if self._work.exact else len(routes.subtrees(range(start, stop), self._work.lanes))
+        return (
+            min(1, stop - start) if self._work.exact else len(topology.subtrees(range(start, stop), self._work.lanes))
+        )
 
     def _reduce(self, clocks: list[float], own: list[float], edges: list[list[_Edge]]) -> None:
         for row in reversed(range(len(clocks))):
@@ -172,7 +174,7 @@ class Step:
                     clocks[edge.child] = clocks[0] - self.update
 
     def _waking(self, waited: float) -> float:
-        """A rank that has waited long naps, as `cluster.link.poll` has it, and answers half a nap late."""
+        """A rank that has waited long naps, as `point_to_point.poll` has it, and answers half a nap late."""
         return 0.0 if waited < SPIN_SECONDS else min(waited * NAP_SHARE, self._model.hardware.longest_nap) / 2
 
     def _wire(self, rank: int, other: int) -> Wire:

@@ -9,12 +9,11 @@ from typing import Any
 
 from parallel_nn.cluster.events import Listener, Note
 from parallel_nn.data.dataset import Split
-from parallel_nn.errors import InputError
+from parallel_nn.errors import InputError, flag
 from parallel_nn.jobs.resuming import data_digest
 from parallel_nn.jobs.training import untrained
 from parallel_nn.models.model import Model
 from parallel_nn.settings.model import ModelSettings
-from parallel_nn.settings.options import flag
 from parallel_nn.settings.study import MOST_RANKS, StudySettings
 from parallel_nn.storage.studies import Record
 from parallel_nn.studies import sizes

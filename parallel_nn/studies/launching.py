@@ -18,10 +18,10 @@ from typing import IO, Any
 
 import psutil
 
-from parallel_nn.cluster import signals
-from parallel_nn.cluster.family import Family
-from parallel_nn.cluster.launchers import local_environment, local_launcher
-from parallel_nn.cluster.team import Team
+from parallel_nn.cluster.comm.team import Team
+from parallel_nn.cluster.launch import signals
+from parallel_nn.cluster.launch.mpiexec import local_environment, local_launcher
+from parallel_nn.cluster.launch.process_tree import Family
 from parallel_nn.errors import ForeseenError, InputError, JobError
 from parallel_nn.settings.study import StudySettings
 from parallel_nn.storage.files import publishing

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from parallel_nn.cluster.link import Link, poll
-from parallel_nn.cluster.loop import Status
-from parallel_nn.cluster.team import Team
+from parallel_nn.cluster.comm.point_to_point import Link, poll
+from parallel_nn.cluster.comm.team import Team
+from parallel_nn.cluster.train.loop import Status
 from parallel_nn.models.model import Cost
 from parallel_nn.models.patterns import Array
 

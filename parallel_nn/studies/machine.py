@@ -7,8 +7,8 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from parallel_nn.cluster import membership
-from parallel_nn.cluster.team import Team
+from parallel_nn.cluster.comm.team import Team
+from parallel_nn.cluster.launch import mpi_init
 from parallel_nn.data.cores import usable_cores
 
 
@@ -23,7 +23,7 @@ def survey(team: Team) -> dict[str, Any]:
         "hosts": [name for name, _ in places],
         "binding": [spans(bound) for _, bound in places],
         "hardware": {name: facts for each in hardware for name, facts in each.items()},
-        "mpi": membership.library_name() if team.size > 1 else None,
+        "mpi": mpi_init.library_name() if team.size > 1 else None,
     }
 
 

@@ -13,7 +13,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from parallel_nn.cluster.environment import ONE_THREAD, current_launch
+from parallel_nn.cluster.launch.environment import ONE_THREAD, current_launch
 from parallel_nn.errors import ForeseenError, InputError
 
 HEARTBEAT = b"[parallel-nn is working]\n"
@@ -59,8 +59,8 @@ def _beat() -> None:
 
 def main(task: str, ranks: str) -> int:
     os.environ.update(ONE_THREAD)  # before NumPy loads its BLAS
-    from parallel_nn.cluster.membership import take_part
-    from parallel_nn.cluster.team import Team
+    from parallel_nn.cluster.comm.team import Team
+    from parallel_nn.cluster.launch.mpi_init import take_part
 
     lead = partial(_lead, Path(task), int(ranks))
     if launch := current_launch():

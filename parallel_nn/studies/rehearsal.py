@@ -10,10 +10,10 @@ from typing import Any
 
 import numpy as np
 
-from parallel_nn.cluster import lanes, states
-from parallel_nn.cluster.reduction import Reduction
-from parallel_nn.cluster.routes import Grid
-from parallel_nn.cluster.team import Team
+from parallel_nn.cluster.comm.reduction import Reduction
+from parallel_nn.cluster.comm.team import Team
+from parallel_nn.cluster.comm.topology import Grid
+from parallel_nn.cluster.train import checkpoint, lanes
 from parallel_nn.errors import ForeseenError
 from parallel_nn.models.model import Model
 from parallel_nn.models.patterns import Array, Arrays, Patterns
@@ -58,7 +58,7 @@ class Share:
         """The share of a rank among `ranks`. A pipeline's stages cannot run apart, so it stays whole."""
         whole = Grid.of(1 if model.pipelined else ranks, model.lanes, model.parts)
         grid = Grid((range(max(map(len, whole.lanes))),), whole.parts)
-        own = states.scatter_state(Team(), model, replace(grid, parts=grid.parts[:1]), state)
+        own = checkpoint.scatter_state(Team(), model, replace(grid, parts=grid.parts[:1]), state)
         return cls(model, grid, own, patterns.select(lanes.Deal(model).numbers(grid.lanes[0])))
 
     @property

@@ -15,9 +15,9 @@ from pathlib import Path
 
 import psutil
 
-from parallel_nn.cluster import environment
+from parallel_nn.cluster.comm.team import Team
 from parallel_nn.cluster.events import Listener, Note, ignore
-from parallel_nn.cluster.team import Team
+from parallel_nn.cluster.launch import environment
 from parallel_nn.data.cores import usable_cores
 from parallel_nn.data.dataset import Split
 from parallel_nn.errors import ForeseenError, InputError, JobError, Stopped

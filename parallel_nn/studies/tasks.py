@@ -10,9 +10,9 @@ from time import perf_counter
 from typing import Any
 
 from parallel_nn import __version__
+from parallel_nn.cluster.comm.team import Team
 from parallel_nn.cluster.events import Note, Progress
-from parallel_nn.cluster.running import Where
-from parallel_nn.cluster.team import Team
+from parallel_nn.cluster.running import Placement
 from parallel_nn.data.dataset import Split
 from parallel_nn.jobs.training import train, untrained
 from parallel_nn.models.model import Model
@@ -48,16 +48,21 @@ def timed_run(job: Job, timed: bool, team: Team) -> dict[str, Any]:
         if isinstance(event, Progress):
             first_step.append(perf_counter())
 
-    options: dict[str, Any] = {"running": job.running, "where": Where(team=team), "review": False, "listener": listen}
+    options: dict[str, Any] = {
+        "running": job.running,
+        "placement": Placement(team=team),
+        "review": False,
+        "listener": listen,
+    }
     train(job.model, job.settings, data, steps=min(job.steps, max(3, job.steps // 10)), **options)
     if not timed:
         return {"place": team.everyone(machine.survey)}
     run = train(job.model, job.settings, data, steps=job.steps, **options)
     return {
-        "seconds": run.course.seconds,
-        "steps": run.course.step,
+        "seconds": run.log.seconds,
+        "steps": run.log.step,
         "weights_sha256": run.figures["weights_sha256"],
-        "timings": run.course.timings,
+        "timings": run.log.timings,
         "settings": asdict(run.settings),
         "workload": asdict(Workload.of(untrained(job.model, job.settings, data))),
         "place": team.everyone(machine.survey),

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any
 
-from parallel_nn.cluster.routes import Grid
+from parallel_nn.cluster.comm.topology import Grid
 from parallel_nn.models.model import Cost, Model
 
 NOMINAL_FLOPS, NOMINAL_STEP_SECONDS = 1e11, 1e-4

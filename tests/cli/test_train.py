@@ -140,7 +140,7 @@ def test_more_epochs_go_on_from_a_run_on_other_ranks(call):
     constant = [*TRAIN, "--schedule", "constant"]
     call(*constant, "--epochs", 2, "-n", 2)
     longer = call(*constant, "--epochs", 4, "-n", 3, "--resume")
-    assert len(read_run(Path("run.h5")).course.history) == 4
+    assert len(read_run(Path("run.h5")).log.history) == 4
     assert longer["weights_sha256"] == call(*constant, "--epochs", 4, "--overwrite")["weights_sha256"]
 
 

@@ -32,7 +32,7 @@ def killed_and_resumed(folder, seed):
             rank = 0 if victim == "master" else chance.randrange(1, before)
             (job.process if victim == "launcher" else job.ranks()[rank]).kill()
         job.end(20)
-    course = read_run(path).course if path.exists() else None
+    course = read_run(path).log if path.exists() else None
     assert not (course and course.finished), "the kill came too late"
     done = run_cli(*TRAIN, "-n", after, "--resume", "--json", cwd=folder)
     assert [entry.name for entry in folder.glob(".*")] == []

@@ -53,7 +53,7 @@ def test_a_signal_stops_at_a_checkpoint_with_status_75(tmp_path, start, number):
         training(job).process.send_signal(number)
         assert job.end(15) == 75
     assert job.output.count("--resume") == 1
-    course = read_run(tmp_path / "run.h5").course
+    course = read_run(tmp_path / "run.h5").log
     assert course.step > 0
     assert not course.finished
 
@@ -69,9 +69,8 @@ def test_a_job_that_loses_a_rank_restarts_by_itself(tmp_path, unbroken):
 
 
 def test_restarts_are_bounded(tmp_path, cli):
-    code = (
-        "import os\nfrom parallel_nn.cluster.loop import Worker\nWorker.__init__ = lambda *_: os.kill(os.getpid(), 9)"
-    )
+    code = "import os\nfrom parallel_nn.cluster.train.loop import Worker\n"
+    code += "Worker.__init__ = lambda *_: os.kill(os.getpid(), 9)"
     done = cli(*ENDLESS, "-n", 2, status=1, env=sabotaged(tmp_path, code))
     assert done.stderr.count("Restarting") == 3
     assert "a rank was lost" in done.stderr
@@ -143,7 +142,7 @@ def test_a_save_that_cannot_be_written_keeps_the_last_checkpoint(tmp_path):
         assert job.end(15) == 1
     assert job.output.count("run.h5 could not be written") == 1
     assert "Traceback" not in job.output
-    assert read_run(tmp_path / "run.h5").course.step > 0
+    assert read_run(tmp_path / "run.h5").log.step > 0
     assert not list(tmp_path.glob(".*"))
 
 
@@ -212,8 +211,9 @@ if os.environ.get("PMI_RANK") == "1":
 def test_starting_ranks_leaves_mpi_unloaded_in_the_caller():
     script = """
 import sys
-from parallel_nn.cluster import checkup, running
-ranks = running.run(checkup._survey, running.Where(2))
+from parallel_nn.cluster import diagnostics
+from parallel_nn.cluster import running
+ranks = running.run(diagnostics._survey, running.Placement(2))
 print([rank["threads"] for rank in ranks], "mpi4py.MPI" in sys.modules)
 """
     assert run([sys.executable, "-c", script], env={"OPENBLAS_NUM_THREADS": "2"}).stdout == "[1, 1] False\n"

@@ -3,10 +3,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from parallel_nn.cluster import routes
-from parallel_nn.cluster.balancing import rebalanced
-from parallel_nn.cluster.lanes import Deal, Schedule
-from parallel_nn.cluster.routes import Grid
+from parallel_nn.cluster.comm import topology
+from parallel_nn.cluster.comm.topology import Grid
+from parallel_nn.cluster.train.balancing import rebalanced
+from parallel_nn.cluster.train.lanes import Deal, Schedule
 from parallel_nn.data.in_memory import from_arrays
 from parallel_nn.jobs import ranks
 from parallel_nn.jobs.training import untrained
@@ -33,13 +33,13 @@ def test_any_grid_merges_in_the_sequential_runs_tree(lanes, count, route, dedica
 
     def held(row):
         stack = []
-        incoming = [item for child in routes.children(row, grid.rows, route) for item in held(child)]
-        for run, value in [(run, tree(run)) for run in routes.subtrees(grid.lanes[row], lanes, 4)] + incoming:
-            while stack and routes.are_siblings(stack[-1][0], run, lanes):
+        incoming = [item for child in topology.children(row, grid.rows, route) for item in held(child)]
+        for run, value in [(run, tree(run)) for run in topology.subtrees(grid.lanes[row], lanes, 4)] + incoming:
+            while stack and topology.are_siblings(stack[-1][0], run, lanes):
                 left, earlier = stack.pop()
                 run, value = range(left.start, run.stop), (earlier, value)
             stack.append((run, value))
-        assert [run for run, _ in stack] == routes.messages(grid, row, route, exact=False)
+        assert [run for run, _ in stack] == topology.messages(grid, row, route, exact=False)
         return stack
 
     assert held(0) == [(range(lanes), tree(range(lanes)))]
@@ -58,19 +58,19 @@ def test_an_epoch_gives_every_pattern_once_in_the_same_batches_on_any_ranks(coun
         return [[int(x) for part in schedules for x in part.batch(step).patterns.flat()[:, 0]] for step in steps]
 
     alone = batches([range(lanes)])
-    assert alone == batches(routes.split(lanes, holders))
+    assert alone == batches(topology.split(lanes, holders))
     for epoch in (alone[: model.epoch_steps], alone[model.epoch_steps :]):
         assert sorted(x for step in epoch for x in step) == list(range(count))
         assert all(len(step) == model.batch for step in epoch[: model.training_steps - 1])
 
 
 def test_a_rank_at_half_speed_keeps_a_third_of_the_lanes():
-    assert rebalanced(routes.split(16, 2), [1.0, 2.0], 0) == (range(11), range(11, 16))
+    assert rebalanced(topology.split(16, 2), [1.0, 2.0], 0) == (range(11), range(11, 16))
 
 
 def test_lanes_stay_when_moving_them_would_not_pay():
-    assert rebalanced(routes.split(16, 2), [1.0, 1.1], 0) is None
-    assert rebalanced(routes.split(16, 2), [1.0, 2.0], moving_seconds=5) is None
+    assert rebalanced(topology.split(16, 2), [1.0, 1.1], 0) is None
+    assert rebalanced(topology.split(16, 2), [1.0, 2.0], moving_seconds=5) is None
 
 
 @pytest.mark.parametrize(("patterns", "epochs", "cores", "expected"), [(100, 1, 8, 1), (60_000, 10, 4, 4)])

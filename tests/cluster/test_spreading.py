@@ -3,7 +3,7 @@ import time
 import numpy as np
 import pytest
 
-from parallel_nn.cluster.spreading import apply_by_block
+from parallel_nn.cluster.mapping import apply_by_block
 from parallel_nn.models.patterns import Patterns
 
 PATTERNS = Patterns(np.arange(100.0)[:, None])

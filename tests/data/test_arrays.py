@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 from sklearn.datasets import load_digits
 
-from parallel_nn.data import numpy_files, packed, stacks
+from parallel_nn.data.arrays import numpy_files, packed, stacks
 from parallel_nn.data.fitting import require_like_training
 from parallel_nn.data.in_memory import arrays_like, from_arrays
 from parallel_nn.data.loading import load_like

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from parallel_nn.data import folders
+from parallel_nn.data.images import folders
 from parallel_nn.data.loading import load_like
 from parallel_nn.errors import InputError
 from tests.data.samples import assert_same, labels_of, load, png, said, written

@@ -3,8 +3,8 @@ import pytest
 from PIL import Image
 from scipy import ndimage
 
+from parallel_nn.data.images.scans import binarized
 from parallel_nn.data.in_memory import arrays_like, from_arrays
-from parallel_nn.data.scans import binarized
 from parallel_nn.settings.data import DataSettings
 from tests.data.drawing import SHADOWS, numeral, scan
 from tests.data.samples import load, said

@@ -4,9 +4,9 @@ import json
 import numpy as np
 import pytest
 
-from parallel_nn.data import table_files
 from parallel_nn.data.encoding import Encoding
 from parallel_nn.data.loading import load_folds, load_like
+from parallel_nn.data.tables import table_files
 from parallel_nn.errors import InputError
 from parallel_nn.settings.data import DataSettings
 from tests.data.samples import as_csv, assert_same, labels_of, load, said, written

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from parallel_nn.cluster.running import Where
+from parallel_nn.cluster.running import Placement
 from parallel_nn.data.loading import load_training
 from parallel_nn.errors import InputError
 from parallel_nn.jobs.adding import added
@@ -16,12 +16,12 @@ LABELS = np.array(["m"] * 5 + ["z"] * 5 + ["a"] * 25 + ["m"] * 5)
 def stored(folder, name, out=None, rule="auto", **arrays):
     np.savez(folder / name, **arrays)
     data = load_training(str(folder / name), DataSettings(), "store", 0)
-    return train("hopfield", HopfieldSettings(rule=rule, epochs=4), data, out=out, where=Where(1))
+    return train("hopfield", HopfieldSettings(rule=rule, epochs=4), data, out=out, placement=Placement(1))
 
 
 def add(folder, given=None, **arrays):
     np.savez(folder / "b.npz", **arrays)
-    return train("hopfield", *added(folder / "a.h5", str(folder / "b.npz"), given or {}), where=Where(1))
+    return train("hopfield", *added(folder / "a.h5", str(folder / "b.npz"), given or {}), placement=Placement(1))
 
 
 @pytest.mark.parametrize("kind", ["bipolar", "grey", "real"])

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from parallel_nn import kernels
-from parallel_nn.kernels.memory import aligned, matrix
+from parallel_nn.kernels.simd.memory import aligned, matrix
 from parallel_nn.models.elman.feeding import scaling_table, source
 
 

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from parallel_nn.cluster.running import Where
+from parallel_nn.cluster.running import Placement
 from parallel_nn.data.in_memory import arrays_like, from_arrays
 from parallel_nn.errors import InputError
 from parallel_nn.jobs.prediction import loaded, predict
@@ -21,7 +21,7 @@ PLAIN_STEP = {"optimizer": "sgd", "momentum": 0, "clip": 0, "learning_rate": 64,
 
 
 def fit(data, start_from=None, **options):
-    return train("elman", ElmanSettings(**options), data, where=Where(1), start_from=start_from, review=False)
+    return train("elman", ElmanSettings(**options), data, placement=Placement(1), start_from=start_from, review=False)
 
 
 def sequences(task, count=7, steps=5, inputs=3, ragged=False, seed=0):
@@ -213,8 +213,8 @@ def test_early_stopping_keeps_the_best_weights():
     _, _, data = sequences("classify", count=60)  # the labels are noise, so validation soon gets worse
     options = {"validation": 0.3, "schedule": "constant", "learning_rate": 0.01, "patience": 4}
     run = fit(data, epochs=200, **options)
-    best = int(np.argmin([epoch["validation_loss"] for epoch in run.course.history])) + 1
-    assert len(run.course.history) == best + 4
+    best = int(np.argmin([epoch["validation_loss"] for epoch in run.log.history])) + 1
+    assert len(run.log.history) == best + 4
     assert run.figures["weights_sha256"] == fit(data, epochs=best, **options).figures["weights_sha256"]
 
 

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from parallel_nn.cluster.running import Where
+from parallel_nn.cluster.running import Placement
 from parallel_nn.data.in_memory import from_arrays
 from parallel_nn.errors import InputError
 from parallel_nn.jobs.training import train
@@ -136,11 +136,11 @@ def test_a_run_that_broke_off_within_a_pass_resumes_to_the_same_bits(rule, count
 
     monkeypatch.setattr(sums, "SLAB_BYTES", 2**12)
     x, chosen = bipolar(count, 70), HopfieldSettings(rule=rule, thresholds="midpoint", epochs=4)
-    job = partial(train, "hopfield", chosen, from_arrays(x, None, "store"), where=Where(1))
+    job = partial(train, "hopfield", chosen, from_arrays(x, None, "store"), placement=Placement(1))
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
         patch.setattr(Hopfield, "update", failing)
         job(out=tmp_path / "run.h5", running=RunSettings(checkpoint_every=0))
-    assert read_run(tmp_path / "run.h5").course.step == 2
+    assert read_run(tmp_path / "run.h5").log.step == 2
     assert job(out=tmp_path / "run.h5", resume=True).figures["weights_sha256"] == job().figures["weights_sha256"]
 
 

@@ -47,7 +47,7 @@ def test_a_damaged_run_file_is_named_as_such_or_reads_unchanged(tmp_path):
             assert "run.h5 is damaged" in str(error)
             refused += 1
             continue
-        assert (run.settings, run.encoding, run.course) == (sound.settings, sound.encoding, sound.course)
+        assert (run.settings, run.encoding, run.log) == (sound.settings, sound.encoding, sound.log)
         np.testing.assert_equal(run.state(), sound.state())
     assert refused > 100
 

@@ -13,7 +13,7 @@ import numpy as np
 import psutil
 import pytest
 
-from parallel_nn.cluster import signals
+from parallel_nn.cluster.launch import signals
 from parallel_nn.data.cores import usable_cores
 from parallel_nn.errors import JobError
 from parallel_nn.settings.study import StudySettings

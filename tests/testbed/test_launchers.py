@@ -46,7 +46,7 @@ def test_hosts_need_no_shared_data_folder(tmp_path, hosts, on_path):
     environment = {**on_path, "MPIEXEC_FLAGS": " ".join(hosts), "PNN_TEST_PRIVATE": str(folder)}
     spread = json.loads(run([*script, *words, folder / "spread.h5"], cwd=tmp_path, env=environment).stdout)
     assert spread["weights_sha256"] == json.loads(run_cli(*words, folder / "alone.h5").stdout)["weights_sha256"]
-    assert len({rank["host"] for rank in read_run(folder / "spread.h5").course.timings}) == 3
+    assert len({rank["host"] for rank in read_run(folder / "spread.h5").log.timings}) == 3
 
 
 def test_a_cut_link_ends_the_job_and_names_the_rank(tmp_path, hosts):
@@ -79,7 +79,7 @@ def test_open_mpi_passes_on_a_request_to_stop(tmp_path):
         job.wait_for(lambda: "step " in job.output)
         job.process.send_signal(signal.SIGUSR1)
         assert job.end(20) == 75
-    assert read_run(tmp_path / "run.h5").course.step > 0
+    assert read_run(tmp_path / "run.h5").log.step > 0
 
 
 def test_a_slurm_job_checkpoints_on_its_signal_and_requeues_itself(tmp_path, slurm):
@@ -118,7 +118,7 @@ def test_a_full_disk_keeps_the_last_checkpoint(tmp_path):
             assert job.end(15) == 1
         assert "No space left on device" in job.output
         assert "Traceback" not in job.output
-        assert read_run(disk / "run.h5").course.step > 0
+        assert read_run(disk / "run.h5").log.step > 0
         assert "No space left" in run_cli(*ENDLESS[:-1], disk / "other.h5", status=2).stderr
     finally:
         run(["umount", disk])

@@ -2,8 +2,8 @@
 
 import pytest
 
-from parallel_nn.cluster.link import poll
-from parallel_nn.cluster.running import Where
+from parallel_nn.cluster.comm.point_to_point import poll
+from parallel_nn.cluster.running import Placement
 
 
 @pytest.hookimpl(wrapper=True)
@@ -27,7 +27,7 @@ def on_each_count():
         results = {}
         for comm in teams:
             if comm:
-                results[comm.size] = job(Where(comm=comm))
+                results[comm.size] = job(Placement(comm=comm))
             poll(world.Ibarrier().Test)
         return results
 

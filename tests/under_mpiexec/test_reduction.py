@@ -3,13 +3,14 @@
 import numpy as np
 import pytest
 
-from parallel_nn.cluster import link, running
-from parallel_nn.cluster.directing import Director
+from parallel_nn.cluster import running
+from parallel_nn.cluster.comm import point_to_point
+from parallel_nn.cluster.train.coordinator import Director
 from parallel_nn.models.model import Model, Problem
 from parallel_nn.models.patterns import Patterns
 from parallel_nn.settings.model import ModelSettings
 from parallel_nn.settings.running import RunSettings
-from parallel_nn.storage.runs import Course
+from parallel_nn.storage.runs import TrainingLog
 
 pytestmark = pytest.mark.mpi(min_size=7)
 
@@ -34,7 +35,7 @@ def summed(where, values, lanes, route="tree"):
     def task(team):
         model = Summer(ModelSettings(lanes=lanes), Problem.of(patterns, 0))
         Director(
-            team, model, patterns, RunSettings(reduce=route), Course(), lambda collect, _: collect(None), False
+            team, model, patterns, RunSettings(reduce=route), TrainingLog(), lambda collect, _: collect(None), False
         ).train({})
         return model.total
 
@@ -55,7 +56,7 @@ def test_sums_that_cancel_are_the_same_on_any_number_of_ranks(on_each_count, rou
 
 
 def test_long_messages_go_in_chunks(on_each_count, monkeypatch):
-    monkeypatch.setattr(link, "CHUNK_BYTES", 20_000)
+    monkeypatch.setattr(point_to_point, "CHUNK_BYTES", 20_000)
     values = np.arange(8 * 9001).reshape(8, -1)
     for total in on_each_count(lambda where: summed(where, values, lanes=8)).values():
         assert np.array_equal(total[:-1], values.sum(axis=0))

@@ -27,9 +27,9 @@ def assert_same_bits(on_each_count, model, data, running, **options):
     settings = settings_class(model)(**options)
 
     def job(where):
-        run = train(model, settings, data, running=running, where=where, review=False)
+        run = train(model, settings, data, running=running, placement=where, review=False)
         assert run.figures["ranks"] == where.comm.size
-        losses = [{name: value for name, value in epoch.items() if name != "seconds"} for epoch in run.course.history]
+        losses = [{name: value for name, value in epoch.items() if name != "seconds"} for epoch in run.log.history]
         return {name: values.tobytes() for name, values in run.state().items()}, losses
 
     results = list(on_each_count(job).values())
@@ -89,6 +89,6 @@ def test_all_ranks_stop_together_when_the_loss_overflows(on_each_count, partitio
 
     def job(where):
         with pytest.raises(InputError, match="diverged in epoch 1"):
-            train("elman", settings, ragged(40), where=where)
+            train("elman", settings, ragged(40), placement=where)
 
     on_each_count(job)

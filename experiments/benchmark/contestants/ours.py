@@ -4,8 +4,8 @@ import sys
 
 from experiments.benchmark.contestants.serving import ONE_CALLS, Turn, serve
 from experiments.benchmark.shapes import Shape
-from parallel_nn.cluster.link import poll
-from parallel_nn.cluster.running import Where
+from parallel_nn.cluster.comm.point_to_point import poll
+from parallel_nn.cluster.running import Placement
 from parallel_nn.data.in_memory import from_arrays
 from parallel_nn.jobs.training import train
 from parallel_nn.settings.data import DataSettings
@@ -28,9 +28,9 @@ def prepare(shape: Shape, work: str) -> Turn:
         else:
             data = from_arrays(x, y, shape.task)
         settings = ElmanSettings(task=shape.task, **options)
-        where = Where(comm=COMM) if COMM else Where(1)
+        placement = Placement(comm=COMM) if COMM else Placement(1)
         # The second epoch, whose buffers have been touched, as the peers' have.
-        return lambda: train("elman", settings, data, where=where, review=False).course.history[1]["seconds"]
+        return lambda: train("elman", settings, data, placement=placement, review=False).log.history[1]["seconds"]
 
     from parallel_nn import ElmanClassifier
 

@@ -29,7 +29,7 @@ class Gaussians(OnePass):
                 f"--priors has {len(settings.priors)} numbers, but the data has {problem.classes} classes. "
                 "Give one for each class, or a single number to make them equal."
             )
-        self.plan(settings.covariance)
+        self.choose_form(settings.covariance)
         self.least_block = 512 if self.kind == "per-class" else 64
 
     def frame(self, patterns: Patterns) -> Arrays:

@@ -7,7 +7,7 @@ The sums are of v = x - middle, with the middle chosen so that -128 <= v <= 127.
 import numpy as np
 
 from parallel_nn import kernels
-from parallel_nn.kernels.memory import aligned
+from parallel_nn.kernels.simd.memory import aligned
 from parallel_nn.models.classical.features import class_runs
 from parallel_nn.models.classical.moments import Moments
 from parallel_nn.models.patterns import Array

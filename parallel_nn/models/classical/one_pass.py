@@ -28,7 +28,7 @@ class OnePass(Discriminant):
     which the Gram matrix is a sum, and every rank holds the patterns as "progress/rows" until the solve.
     """
 
-    def plan(self, kind: Kind, expanded: bool = False) -> None:
+    def choose_form(self, kind: Kind, expanded: bool = False) -> None:
         """Choose the form and the lanes, once the width is known."""
         self.kind = kind
         patterns, classes = self.problem.patterns, self.problem.classes

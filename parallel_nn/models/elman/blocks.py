@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from parallel_nn import kernels
-from parallel_nn.kernels.memory import padded
+from parallel_nn.kernels.simd.memory import padded
 from parallel_nn.models.elman.layout import Layout
 from parallel_nn.models.exchange import Exchange
 from parallel_nn.models.patterns import Array

@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 
 from parallel_nn import kernels
-from parallel_nn.kernels.memory import WIDTH
+from parallel_nn.kernels.simd.memory import WIDTH
 from parallel_nn.models.model import Problem
 from parallel_nn.models.patterns import Array, Arrays, Patterns
 
 Source = tuple[Array, Array, Array, Array]
-"""Input rows and their scaling, as `kernels.dense` takes them."""
+"""Input rows and their scaling, as `kernels.recurrent.dense` takes them."""
 _NONE = {np.dtype(kind): np.zeros((0, 1), kind) for kind in (np.uint8, np.float32, np.float64)}
 _NO_STARTS = np.zeros(0, np.int64)
 
@@ -58,7 +58,7 @@ class Feed:
 
 
 class Group:
-    """Patterns that go through the network together, laid out as `kernels.packing` says.
+    """Patterns that go through the network together, laid out as `kernels.recurrent.packing` says.
 
     count, steps, size: patterns, the longest's steps, and rows in all.
     lengths, order, offsets: each pattern's steps; the pattern of each rank; where each pattern starts in the lists.

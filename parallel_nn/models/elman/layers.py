@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from parallel_nn import kernels
-from parallel_nn.kernels.memory import WIDTH, aligned, matrix, padded
+from parallel_nn.kernels.simd.memory import WIDTH, aligned, matrix, padded
 from parallel_nn.models.elman.blocks import Blocks
 from parallel_nn.models.elman.feeding import Group, Source, scaling_table, source
 from parallel_nn.models.elman.layout import Layout, Matrix

@@ -4,13 +4,13 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from parallel_nn.kernels.memory import padded, pitch
+from parallel_nn.kernels.simd.memory import padded, pitch
 from parallel_nn.models.elman.feeding import fed_shape
 from parallel_nn.models.model import Problem
 from parallel_nn.models.patterns import Array, Arrays
 
 TALLIES = 3
-"""Columns after the outputs, which `kernels.losses` fills."""
+"""Columns after the outputs, which `kernels.recurrent.losses` fills."""
 
 
 def learns_context(settings: Any, problem: Problem) -> bool:

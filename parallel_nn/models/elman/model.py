@@ -36,8 +36,9 @@ class Elman(Model):
         super().__init__(s, problem)
         self.pipelined, self.batch, self.epochs = s.partition == "layers", s.batch, s.epochs
         self.parts = len(s.hidden) if self.pipelined else s.blocks
-        self.validation = min(math.ceil(s.validation * problem.patterns), problem.patterns - 1)
-        self.validates_last = s.task == "forecast"
+        drawn = min(math.ceil(s.validation * problem.patterns), problem.patterns - 1)
+        self.validation = problem.validation or drawn
+        self.validates_last = bool(problem.validation) or s.task == "forecast"
         self.any_length = s.feed == "rows" and len(problem.shape) > 1
         steps, self._inputs = fed_shape(problem, s.feed)
         lanes = max(1, group_size(s, problem.mean_length or steps) * self.lanes // s.batch)

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from parallel_nn.kernels.memory import aligned, padded
+from parallel_nn.kernels.simd.memory import aligned, padded
 from parallel_nn.models.elman.blocks import Blocks
 from parallel_nn.models.elman.feeding import Feed, Group
 from parallel_nn.models.elman.layers import Layer, Readout, Weights

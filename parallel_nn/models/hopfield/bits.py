@@ -1,11 +1,11 @@
-"""Patterns as packed bits, and their exact products. `kernels/bits.py` describes the layouts."""
+"""Patterns as packed bits, and their exact products. `kernels/hopfield/bits.py` describes the layouts."""
 
 import math
 
 import numpy as np
 
 from parallel_nn import kernels
-from parallel_nn.kernels.memory import WIDTH, aligned
+from parallel_nn.kernels.simd.memory import WIDTH, aligned
 from parallel_nn.models.patterns import Array, Patterns
 
 CHUNK = 2**20

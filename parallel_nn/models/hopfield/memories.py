@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from parallel_nn import kernels
-from parallel_nn.kernels.memory import aligned, padded
+from parallel_nn.kernels.simd.memory import aligned, padded
 from parallel_nn.models.hopfield import bits
 from parallel_nn.models.hopfield.couplings import Couplings
 from parallel_nn.models.patterns import Array

@@ -4,7 +4,7 @@ import math
 from dataclasses import replace
 
 from parallel_nn.errors import InputError
-from parallel_nn.kernels.memory import WIDTH
+from parallel_nn.kernels.simd.memory import WIDTH
 from parallel_nn.models.hopfield.couplings import SUMMED, is_factored
 from parallel_nn.models.hopfield.sums import sum_type
 from parallel_nn.models.sizes import GB, memory_limit

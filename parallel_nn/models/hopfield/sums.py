@@ -3,7 +3,7 @@
 import numpy as np
 
 from parallel_nn import kernels
-from parallel_nn.kernels.memory import WIDTH, padded, pitch
+from parallel_nn.kernels.simd.memory import WIDTH, padded, pitch
 from parallel_nn.models.hopfield import bits
 from parallel_nn.models.hopfield.couplings import is_factored, zero_diagonal
 from parallel_nn.models.hopfield.passes import Layout, Pass, Workspace

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from parallel_nn.kernels.memory import WIDTH
+from parallel_nn.kernels.simd.memory import WIDTH
 from parallel_nn.models.exchange import Exchange
 from parallel_nn.models.hopfield import sizing, trial
 from parallel_nn.models.hopfield.couplings import SUMMED
@@ -32,7 +32,7 @@ class Training(Model):
         """The settings in force. `settings` keeps "auto", so that a memory that is added to chooses again."""
         self.on_trial = (settings.rule, self.chosen.rule, self.chosen.thresholds) == ("auto", "projection", "zero")
         """Whether the projection gives way to the dense rule if that recalls better. It then stores no basis."""
-        self.kernel_modules = ("bits", "chance", "settling") if self.on_trial else ("bits",)
+        self.kernel_modules = ("bits", "random", "settling") if self.on_trial else ("bits",)
         if self.chosen.partition == "neurons":
             self.lanes, self.parts = 1, sizing.blocks(settings, self.neurons)
         self.block = 32 * max(1, min(16, 2**14 // self.neurons))

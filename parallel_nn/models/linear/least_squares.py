@@ -16,7 +16,7 @@ RANDOM_RIDGE = 0.03
 class LeastSquares(LinearMachine, OnePass):
     def __init__(self, settings: LinearSettings, problem: Problem) -> None:
         super().__init__(settings, problem)
-        self.plan("per-class" if settings.multiclass == "cascade" else "shared", expanded=settings.phi != "none")
+        self.choose_form("per-class" if settings.multiclass == "cascade" else "shared", expanded=settings.phi != "none")
 
     def units(self, patterns: Patterns) -> Array:
         """A ridge of 1 would erase a feature of tiny values, so by default such a feature is measured in its range."""

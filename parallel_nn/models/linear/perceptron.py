@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from parallel_nn import kernels
-from parallel_nn.kernels.memory import WIDTH, aligned
+from parallel_nn.kernels.simd.memory import WIDTH, aligned
 from parallel_nn.models.classical.discriminant import READING_FLOPS, lanes_of
 from parallel_nn.models.classical.features import measured
 from parallel_nn.models.exchange import Exchange

@@ -1,0 +1,83 @@
+"""The master and its slaves. The sequential run is a team of one, which never loads MPI."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from parallel_nn.cluster.comm import topology
+from parallel_nn.cluster.comm.point_to_point import Link
+from parallel_nn.cluster.events import Listener, ignore
+from parallel_nn.cluster.launch.signals import StopRequest
+from parallel_nn.cluster.launch.watchdog import Watchdog
+
+T = TypeVar("T")
+
+
+class Team:
+    """Slaves wait in `serve` until the master has `everyone` call a function."""
+
+    link: Link
+    """Absent from a team of one."""
+
+    def __init__(self, comm: Any = None, watchdog: Watchdog | None = None) -> None:
+        self.rank: int = 0 if comm is None else comm.rank
+        self.size: int = 1 if comm is None else comm.size
+        if comm is not None:
+            self.link = Link(comm)
+        self._comm = comm
+        self.watchdog = watchdog
+        self.stop = StopRequest()
+        self.tell: Listener = ignore
+        self.engaged = False
+        """Whether the ranks are inside a function together, so that one cannot leave without stranding the others."""
+
+    @property
+    def is_master(self) -> bool:
+        return self.rank == 0
+
+    def everyone(self, function: Callable[..., T], *arguments: Any, **for_master: Any) -> T:
+        """Call `function(team, *arguments)` on every rank. Keyword arguments go to the master's call alone."""
+        self.engaged = True
+        self.broadcast((function, arguments))
+        result = function(self, *arguments, **for_master)
+        self.engaged = False
+        return result
+
+    def serve(self) -> Any:
+        """Be a slave until the master calls `dismiss`; return what it passed."""
+        while (order := self.broadcast())[0] is not None:
+            order[0](self, *order[1])
+        return order[1]
+
+    def dismiss(self, parting: Any) -> None:
+        self.broadcast((None, parting))
+
+    def broadcast(self, value: Any = None) -> Any:
+        """The master's value, on every rank."""
+        if not self.is_master:
+            value = self.link.receive_object(topology.parent(self.rank, "tree"))
+        for child in reversed(topology.children(self.rank, self.size, "tree")):
+            self.link.send_object(child, value)
+        return value
+
+    def gather(self, value: T) -> list[T]:
+        """Every rank's value, in order, on the master."""
+        values = [value]
+        for child in topology.children(self.rank, self.size, "tree"):
+            values += self.link.receive_object(child)
+        if not self.is_master:
+            self.link.send_object(topology.parent(self.rank, "tree"), values)
+        return values
+
+    def traffic(self) -> tuple[float, float, int]:
+        """This rank's seconds of communication and of waiting, and its bytes sent, so far."""
+        return (self.link.communication, self.link.waiting, self.link.bytes_sent) if self.size > 1 else (0.0, 0.0, 0)
+
+    def set_timeout(self, seconds: float) -> None:
+        if self.watchdog:
+            self.watchdog.set_timeout(seconds)
+
+    def close(self) -> None:
+        """Give back the communicators, of which a process may hold only a few thousand."""
+        assert self.watchdog
+        self.watchdog.close()
+        self._comm.Free()

@@ -1,0 +1,1 @@
+"""Starting ranks, joining them into a team, and ending them."""

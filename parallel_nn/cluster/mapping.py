@@ -1,0 +1,76 @@
+"""Applying a function to fixed blocks of patterns, with the blocks shared out among the ranks."""
+
+import os
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+
+from parallel_nn.cluster.comm import topology
+from parallel_nn.cluster.comm.team import Team
+from parallel_nn.cluster.train.scatter import receive_share, send_share
+from parallel_nn.errors import ForeseenError
+from parallel_nn.models.model import Spread
+from parallel_nn.models.patterns import Arrays, Patterns, joined
+
+BlockFunction = Callable[[Patterns, int], Arrays]
+
+
+class Spreader(Spread):
+    """The blocks are the same on any number of ranks, so the results are too."""
+
+    def __init__(self, team: Team) -> None:
+        self._team = team
+
+    def __call__(self, function: BlockFunction, patterns: Patterns, block: int) -> Arrays:
+        if self._team.size == 1 or len(patterns) <= block:
+            return apply_by_block(function, patterns, block)
+        results = self._team.everyone(_apply_to_share, function, len(patterns), block, patterns=patterns)
+        for result in results:
+            if isinstance(result, ForeseenError):
+                raise result
+        return joined([result for result in results if isinstance(result, dict)])
+
+
+def apply_by_block(function: BlockFunction, patterns: Patterns, block: int, first: int = 0, threads: int = 1) -> Arrays:
+    if len(patterns) <= block:
+        return function(patterns, first)
+    starts = range(0, len(patterns), block)
+    waiting, results = iter(starts), {}
+
+    def work() -> None:
+        try:
+            for start in waiting:
+                results[start] = function(patterns.select(slice(start, start + block)), first + start)
+        finally:
+            list(waiting)  # an error, or Ctrl-C, stops the other threads too
+
+    helpers = [_pool(threads - 1, os.getpid()).submit(work) for _ in range(1, min(threads, len(starts)))]
+    work()
+    for helper in helpers:
+        helper.result()
+    return joined([results[start] for start in starts])
+
+
+@cache
+def _pool(threads: int, process: int) -> ThreadPoolExecutor:
+    """Kept, since each thread has buffers of its own. A forked process inherits no threads, so it needs another."""
+    return ThreadPoolExecutor(threads)
+
+
+def _apply_to_share(
+    team: Team, function: BlockFunction, count: int, block: int, patterns: Patterns | None = None
+) -> list[Arrays | ForeseenError | None]:
+    blocks = -(-count // block)
+    spans = [slice(run.start * block, run.stop * block) for run in topology.split(blocks, min(blocks, team.size))]
+    if team.rank >= len(spans):
+        return team.gather(None)
+    if patterns is None:
+        share = receive_share(team)
+    else:
+        for rank, span in enumerate(spans[1:], 1):
+            send_share(team, rank, patterns.select(span))
+        share = patterns.select(spans[0])
+    try:
+        return team.gather(apply_by_block(function, share, block, spans[team.rank].start))
+    except ForeseenError as error:
+        return team.gather(error)

@@ -1,0 +1,1 @@
+"""The training loop, and what the master decides between its steps."""

@@ -1,0 +1,147 @@
+"""HDF5 files: any with arrays of patterns and targets, and those that `prepare` writes."""
+
+import json
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import h5py
+import numpy as np
+
+from parallel_nn.data import limits
+from parallel_nn.data.arrays import packed
+from parallel_nn.data.arrays.pairs import choose_pair
+from parallel_nn.data.arrays.reading import from_stack
+from parallel_nn.data.arrays.stacks import LARGE_BYTES, Stack, spans, typed
+from parallel_nn.data.dataset import Dataset, Request, reading
+from parallel_nn.data.images.pictures import treat_array
+from parallel_nn.errors import InputError, flag
+from parallel_nn.models.patterns import Array
+from parallel_nn.settings.data import DataSettings
+
+PREPARED_VERSION = 1
+DESCRIPTION = "prepared_data"
+"""The dataset that marks a prepared file, with all that is not an array as JSON."""
+EXTRAS = ("starts", "ids", "groups", "times")
+
+
+def read_hdf5(path: Path, request: Request) -> Dataset:
+    with reading(path, "an HDF5 file"), h5py.File(path, "r", locking=False) as file:
+        if DESCRIPTION in file:
+            return _prepared(path, file, request)
+        if "format_version" in file.attrs and "weights" in file:
+            raise InputError(f"{path} is a run file, not data. The run file comes first, and DATA after it.")
+        shapes: dict[str, tuple[int, ...]] = {}
+        file.visititems(lambda key, item: shapes.update({key: item.shape} if isinstance(item, h5py.Dataset) else {}))
+        x, y, notes = choose_pair(path, shapes, request)
+        values, targets = _stack(path, file[x]), None if y is None else _array(path, file[y])
+    data = from_stack(str(path), values, targets, request)
+    data.notes.extend(notes)
+    return data
+
+
+def _stack(path: Path, stored: h5py.Dataset) -> Stack:
+    key, shape, dtype = stored.name, stored.shape, stored.dtype
+    name = f"{path}: {key.lstrip('/')}"
+    if stored.external or stored.is_virtual:
+        raise InputError(f"{name} lies in other files. Copy it into one, or name the file that holds it.")
+    most = max(LARGE_BYTES, limits.DEFLATE_RATIO * min(stored.id.get_storage_size(), path.stat().st_size))
+    packed.require_stored(name, shape, dtype, most)
+    offset = stored.id.get_offset()
+    if offset is not None and dtype.kind in "buif" and stored.id.get_type() == h5py.h5t.py_create(dtype, logical=True):
+        return packed.lying(name, path, offset, shape, dtype)
+    # Whole chunks are read at once, or each would be unpacked again for every block that it touches.
+    chunk = stored.chunks or (1, *shape[1:])
+    row = math.prod(shape[1:]) * dtype.itemsize
+    rows = min(chunk[0], max(1, 4 * LARGE_BYTES // row))
+    limits.require_memory(math.prod(chunk) * dtype.itemsize + rows * row, f"A chunk of {name}", "Save smaller chunks.")
+
+    def blocks() -> Iterator[Array]:
+        with reading(name, "an HDF5 array"), h5py.File(path, "r", locking=False) as file:
+            array = file[key]
+            yield from (array[span] for span in spans(shape, dtype, rows))
+
+    return Stack(name, shape, dtype, blocks)
+
+
+def _array(path: Path, stored: h5py.Dataset) -> Array:
+    array = _stack(path, stored).array()
+    return np.strings.decode(array.astype("S"), errors="replace") if h5py.check_string_dtype(stored.dtype) else array
+
+
+def _prepared(path: Path, file: h5py.File, request: Request) -> Dataset:
+    if file.attrs["format_version"] != PREPARED_VERSION:
+        raise InputError(
+            f"{path} is prepared data of format {file.attrs['format_version']}, and this version reads format "
+            f"{PREPARED_VERSION}. Prepare it again, or upgrade parallel-nn."
+        )
+    told: dict[str, Any] = json.loads(file[DESCRIPTION][()])
+    if (told["kind"] == "series") != (request.purpose == "forecast"):
+        raise InputError(
+            f"{path} was prepared for --task {told['task']}. Give that, or prepare it again for this task."
+        )
+    done = DataSettings.pick(told["settings"])
+    values = _stack(path, file["x"])
+    if not told["columns"] and told["kind"] != "series":
+        values = typed(values)
+    parts: dict[str, Any] = {key: _array(path, file[key]) for key in EXTRAS if key in file}
+    parts |= {key: tuple(told[key]) for key in ("columns", "header", "outputs", "levels") if told[key]}
+    parts |= {key: told[key] for key in ("per_step", "usual_ink")}
+    if "y" in file and request.targets != "ignored":
+        parts["targets"] = _array(path, file["y"])
+    categories = {name: tuple(texts) for name, texts in told["categories"].items()}
+    data = Dataset(str(path), told["kind"], values, done, categories=categories, **parts)
+    _require_whole(data, request)
+    if data.kind == "images":
+        data = _further_steps(data, done, request)
+    return replace(data, settings=_joined(path, done, request))
+
+
+def _require_whole(data: Dataset, request: Request) -> None:
+    rows, starts = data.values.shape[0], data.starts
+    if starts is not None and (starts[0] != 0 or starts[-1] != rows or np.diff(starts).min() < 1):
+        raise ValueError("its starts do not divide x into sequences")
+    if data.targets is not None and len(data.targets) != (rows if data.per_step else len(data)):
+        raise ValueError("x and y differ in length")
+    if data.targets is not None and data.targets.ndim > 1 and request.purpose != "regress":
+        raise InputError(f"{data.name} was prepared for --task regress. Give that, or prepare it again for this task.")
+
+
+def _further_steps(data: Dataset, done: DataSettings, request: Request) -> Dataset:
+    """Apply those of the wanted steps that `prepare` did not."""
+    wanted = request.settings
+    for step in ("crop", "binarize"):
+        if request.like and getattr(done, step) and not getattr(wanted, step):
+            raise InputError(
+                f"{data.name} was prepared with {flag(step)}, and the training data was not. Prepare it without."
+            )
+    if wanted.colour and not done.colour:
+        raise InputError(f"{data.name} was prepared in grey, and colour is needed. Prepare it again with --colour.")
+    sides: tuple[int, ...] | None = wanted.sides if wanted.size or not done.crop else None
+    sides = request.like.shape[:2] if request.like and request.like.kind == "images" else sides
+    left = replace(
+        wanted,
+        size=f"{sides[1]}x{sides[0]}" if sides else None,
+        crop=wanted.crop and not done.crop,
+        binarize=wanted.binarize and not done.binarize,
+        colour=wanted.colour or (done.colour and request.like is None and not wanted.binarize),
+        ink="light" if done.binarize else wanted.ink,
+    )
+    if done.binarize and (left.crop or (sides and sides != data.values.shape[1:3])):
+        left = replace(left, binarize=True)  # resizing would bring grey back
+    treated = treat_array(data, replace(request, settings=left))
+    return replace(treated, usual_ink=data.usual_ink or treated.usual_ink)
+
+
+def _joined(path: Path, done: DataSettings, request: Request) -> DataSettings:
+    """The settings by which raw data would become what is trained on."""
+    wanted = request.settings
+    if request.like:
+        return wanted
+    for name in ("target", "sequence", "time", "group", "ignore", "keep"):
+        if getattr(wanted, name) and str(getattr(wanted, name)).casefold() != str(getattr(done, name)).casefold():
+            raise InputError(f"The columns of {path} were chosen when it was prepared. Give {flag(name)} to prepare.")
+    both = {name: getattr(wanted, name) or getattr(done, name) for name in DataSettings.kinds()}
+    return DataSettings.pick({**both, "colour": both["colour"] and not both["binarize"]})

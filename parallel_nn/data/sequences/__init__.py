@@ -1,0 +1,1 @@
+"""Recordings, series and their windows."""

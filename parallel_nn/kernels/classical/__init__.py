@@ -1,0 +1,1 @@
+"""Sums and rules of the linear and Bayes classifiers."""

@@ -1,0 +1,1 @@
+"""Hopfield networks on packed bits."""

@@ -1,0 +1,161 @@
+"""Asynchronous Hopfield updates, for 32 probes at once: each vector element is a probe, and all visit the same neuron.
+
+The weights come as W = left right^T - diag(own), with left and right (N, K). A probe's K overlaps right^T s stay in
+the first-level cache; a field is K multiply-adds, and so is a flip. Without `right`, `left` is W itself and the
+overlaps are the state. No element depends on another, so a probe's bits do not depend on its neighbours or the CPU.
+"""
+
+from typing import Any
+
+from numba import float32, int8, int32, int64, intp
+from numba.types import Tuple, UniTuple
+
+from parallel_nn.kernels.compiler import array, helper, kernel
+from parallel_nn.kernels.simd.bit_vector import any_nonzero
+from parallel_nn.kernels.simd.memory import WIDTH
+from parallel_nn.kernels.simd.vector import (
+    REGISTER,
+    add,
+    element,
+    fill,
+    fma,
+    if_less,
+    load,
+    multiply,
+    store,
+    subtract,
+    tile,
+    transpose_square,
+)
+
+GROUP = 2 * WIDTH
+
+
+@helper
+def _transpose(out: Any, source: Any, rows: int, columns: int) -> None:
+    for row in range(0, rows, WIDTH):
+        for column in range(0, columns, WIDTH):
+            transpose_square(out, source, row, column)
+
+
+@helper
+def _gather(source: Any, picks: Any, rows: Any, out: Any) -> None:
+    """out[i, lane] = source[picks[lane], i], through the buffer `rows`. Spare lanes repeat the last probe."""
+    for lane in range(GROUP):
+        line, values = rows[lane], source[picks[min(lane, len(picks) - 1)]]
+        for neuron in range(len(values)):
+            line[neuron] = values[neuron]
+    _transpose(out, rows, GROUP, len(out))
+
+
+@helper
+def _scatter(spins: Any, picks: Any, rows: Any, states: Any) -> None:
+    _transpose(rows, spins, len(spins), GROUP)
+    for lane in range(len(picks)):
+        line, values = rows[lane], states[picks[lane]]
+        for neuron in range(len(values)):
+            values[neuron] = int8(line[neuron])
+
+
+@helper
+def _fields(weights: Any, overlaps: Any) -> Any:
+    """weights . overlaps for both halves of the group. Odd and even terms go apart, to hide the latency."""
+    a = b = c = d = fill(0)
+    for pair in range(len(weights) // 2):
+        k = 2 * pair
+        a, b = fma(weights[k], load(overlaps, k, 0), a), fma(weights[k], load(overlaps, k, WIDTH), b)
+        c, d = fma(weights[k + 1], load(overlaps, k + 1, 0), c), fma(weights[k + 1], load(overlaps, k + 1, WIDTH), d)
+    return add(a, c), add(b, d)
+
+
+@helper
+def _moved(overlaps: Any, k: int, half: int, weight: Any, change: Any) -> Any:
+    values = fma(weight, change, load(overlaps, k, half))
+    store(overlaps, k, half, values)
+    return values
+
+
+@helper
+def _fields_after(weights: Any, overlaps: Any, flipped: Any, front: Any, back: Any) -> Any:
+    """As `_fields`, while adding the last neuron's changes times its row `flipped` to the overlaps in the same pass."""
+    a = b = c = d = fill(0)
+    for pair in range(len(weights) // 2):
+        k = 2 * pair
+        even, odd, even_weight, odd_weight = flipped[k], flipped[k + 1], weights[k], weights[k + 1]
+        a = fma(even_weight, _moved(overlaps, k, 0, even, front), a)
+        b = fma(even_weight, _moved(overlaps, k, WIDTH, even, back), b)
+        c = fma(odd_weight, _moved(overlaps, k + 1, 0, odd, front), c)
+        d = fma(odd_weight, _moved(overlaps, k + 1, WIDTH, odd, back), d)
+    return add(a, c), add(b, d)
+
+
+@helper
+def _flip(spins: Any, neuron: int, half: int, field: Any, own: Any, tolerance: Any) -> Any:
+    """Turn the spins that oppose their field, less their own share of it. Returns their change."""
+    spin = load(spins, neuron, half)
+    change = if_less(multiply(spin, fma(-own, spin, field)), -tolerance, multiply(spin, -2), 0)
+    store(spins, neuron, half, add(spin, change))
+    return change
+
+
+@helper
+def _sweep(network: Any, sweeps: int, spins: Any, overlaps: Any, jolts: Any) -> Any:
+    """Update until nothing moves. Returns each probe's last sweep with a flip, for both halves of the group."""
+    left, right, own, thresholds, order, tolerance = network
+    front = back = front_last = back_last = fill(0)
+    pending, quiet = -1, 0
+    for sweep in range(1, sweeps + 1):
+        for neuron in order:
+            if pending < 0:
+                a, b = _fields(left[neuron], overlaps)
+            else:
+                a, b = _fields_after(left[neuron], overlaps, right[pending], front, back)
+            if len(jolts):
+                a, b = add(a, load(jolts, neuron, 0)), add(b, load(jolts, neuron, WIDTH))
+            front = _flip(spins, neuron, 0, subtract(a, thresholds[neuron]), own[neuron], tolerance)
+            back = _flip(spins, neuron, WIDTH, subtract(b, thresholds[neuron]), own[neuron], tolerance)
+            pending, quiet = -1, quiet + 1
+            if any_nonzero(front) | any_nonzero(back):
+                pending, quiet = neuron if len(right) else -1, 0
+                front_last = if_less(0, multiply(front, front), sweep, front_last)
+                back_last = if_less(0, multiply(back, back), sweep, back_last)
+            elif quiet == len(order):
+                return front_last, back_last
+    return front_last, back_last
+
+
+_MATRIX, _VECTOR, _BUFFER = array(float32, 2), array(float32, 1), array(float32, 2, writes=True)
+
+
+@kernel(
+    Tuple((_MATRIX, _MATRIX, _VECTOR, _VECTOR, array(int64, 1), float32)),
+    array(int8, 2, writes=True),
+    _MATRIX,
+    array(int64, 1),
+    intp,
+    array(int32, 1, writes=True),
+    UniTuple(_BUFFER, 4),
+)
+def settle(network: Any, states: Any, noise: Any, picks: Any, sweeps: int, last: Any, buffers: Any) -> None:
+    """Give the rows `picks` of `states` up to `sweeps` sweeps; last[n] is the n-th one's last with a flip, or 0.
+
+    network: (left, right, own, thresholds, the order of the neurons, the largest field that counts as zero).
+    noise: added to the fields, shaped like `states`; or without rows.
+    buffers: zeros shaped (32, N), (N, 32), (K, 32) and (N or 0, 32), with N in whole vectors and K in fours.
+    """
+    rows, spins, overlaps, jolts = buffers
+    right = network[1]
+    for start in range(0, len(picks), GROUP):
+        group = picks[start : start + GROUP]
+        _gather(states, group, rows, spins)
+        if len(noise):
+            _gather(noise, group, rows, jolts)
+        for first in range(0, len(right), 128):
+            depth = (first, min(first + 128, len(right)), first, 0)
+            for k in range(0, right.shape[1], 4):
+                for lane in range(0, GROUP, 2 * REGISTER):
+                    tile(4, 2, overlaps, right.T, spins, (k, lane), depth)
+        front, back = _sweep(network, sweeps, spins, overlaps if len(right) else spins, jolts)
+        _scatter(spins, group, rows, states)
+        for lane in range(len(group)):
+            last[start + lane] = element(front, lane) if lane < WIDTH else element(back, lane - WIDTH)

@@ -1,0 +1,1 @@
+"""The recurrent network's passes, losses and optimisers."""

@@ -1,0 +1,59 @@
+"""Steps of gradient descent. Weights, gradients and moments are each one row of whole vectors."""
+
+from typing import Any
+
+from numba import types
+
+from parallel_nn.kernels.compiler import array, kernel
+from parallel_nn.kernels.simd.functions import flushed
+from parallel_nn.kernels.simd.memory import WIDTH
+from parallel_nn.kernels.simd.products import MATRIX, NUMBERS, OUT
+from parallel_nn.kernels.simd.vector import add, divide, element, fill, fma, load, multiply, prefetch, root, store
+
+LEAST_MOMENT = 1e-30
+AHEAD = 1024
+"""Values to fetch ahead, in a gradient too large for the cache."""
+
+
+@kernel(MATRIX, NUMBERS, array(types.float64, 1, writes=True))
+def squares(values: Any, edges: Any, totals: Any) -> None:
+    """Add to each total the squares of the columns between two edges, in an order that only their shape decides."""
+    for top in range(0, len(values), 64):
+        for block in range(len(edges) - 1):
+            first, end = edges[block], edges[block + 1]
+            whole, sums, rest = end - (end - first) % WIDTH, fill(0.0), 0.0
+            for row in range(top, min(top + 64, len(values))):
+                line, tail = fill(0.0), 0.0
+                for at in range(first, whole, WIDTH):
+                    some = load(values, row, at)
+                    prefetch(values, row, at + AHEAD)
+                    line = fma(some, some, line)
+                for at in range(whole, end):
+                    tail += values[row, at] * values[row, at]
+                sums, rest = add(sums, line), rest + tail
+            for lane in range(WIDTH):
+                rest += element(sums, lane)
+            totals[block] += rest
+
+
+@kernel(OUT, MATRIX, OUT, OUT, types.UniTuple(types.float64, 6))
+def adam(weights: Any, gradient: Any, first: Any, second: Any, constants: Any) -> None:
+    """g = scale x gradient; m = b1 m + (1 - b1) g; v = b2 v + (1 - b2) g^2; w = shrink w - rate m / (v^1/2 + eps)."""
+    scale, rate, shrink, beta_1, beta_2, epsilon = constants
+    for at in range(0, weights.shape[1], WIDTH):
+        g = flushed(multiply(load(gradient, 0, at), scale), 1e-16)
+        m = flushed(fma(load(first, 0, at), beta_1, multiply(g, 1 - beta_1)), LEAST_MOMENT)
+        v = flushed(fma(load(second, 0, at), beta_2, multiply(multiply(g, g), 1 - beta_2)), 1e-37)
+        store(first, 0, at, m)
+        store(second, 0, at, v)
+        store(weights, 0, at, fma(divide(m, add(root(v), epsilon)), -rate, multiply(load(weights, 0, at), shrink)))
+
+
+@kernel(OUT, MATRIX, OUT, types.UniTuple(types.float64, 4))
+def momentum(weights: Any, gradient: Any, velocity: Any, constants: Any) -> None:
+    """v = keep v + scale x gradient; w = shrink w - rate v."""
+    scale, rate, shrink, keep = constants
+    for at in range(0, weights.shape[1], WIDTH):
+        v = flushed(fma(load(velocity, 0, at), keep, multiply(load(gradient, 0, at), scale)), LEAST_MOMENT)
+        store(velocity, 0, at, v)
+        store(weights, 0, at, fma(v, -rate, multiply(load(weights, 0, at), shrink)))
