@@ -12,6 +12,7 @@ from parallel_nn.cluster.train.coordinator import Director
 from parallel_nn.models.exchange import Exchange
 from parallel_nn.models.model import Batch, Cost, Model, Problem
 from parallel_nn.models.patterns import Array, Arrays, Patterns
+from parallel_nn.models.plan import Plan
 from parallel_nn.settings.model import ModelSettings
 from parallel_nn.settings.running import RunSettings
 from parallel_nn.storage.arrays import MemoryStore
@@ -27,7 +28,7 @@ class Waiting(Model):
     """A pattern a lane, each of which adds one to every weight. A step is an epoch, so the loop times each."""
 
     name = "waiting"
-    together, epochs = LANES, STEPS
+    plan = Plan(patterns=LANES, lanes=LANES, batch=LANES, epochs=STEPS, together=LANES)
 
     def __init__(self) -> None:
         super().__init__(ModelSettings(lanes=LANES), Problem.of(PATTERNS, 0))

@@ -19,9 +19,9 @@ def run(arguments: argparse.Namespace, console: Console) -> dict[str, Any]:
         raise InputError("The demo starts its own ranks. Run `parallel-nn demo` without a launcher.")
 
     from parallel_nn.cluster.running import Placement
-    from parallel_nn.data.cores import usable_cores
     from parallel_nn.data.loading import load_training
     from parallel_nn.jobs.training import train
+    from parallel_nn.resources.cores import usable_cores
     from parallel_nn.settings.data import DataSettings
     from parallel_nn.settings.elman import ElmanSettings
     from parallel_nn.settings.study import StudySettings

@@ -16,9 +16,9 @@ from parallel_nn.cluster import running
 from parallel_nn.cluster.comm.team import Team
 from parallel_nn.cluster.launch import environment, mpi_init
 from parallel_nn.cluster.launch.mpiexec import local_launcher
-from parallel_nn.data.cores import usable_cores
 from parallel_nn.errors import ForeseenError
 from parallel_nn.kernels import cache
+from parallel_nn.resources.cores import usable_cores
 
 SHARED_BYTES_A_RANK = 16 << 20
 

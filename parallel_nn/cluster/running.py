@@ -11,9 +11,9 @@ from parallel_nn.cluster.comm.team import Team
 from parallel_nn.cluster.events import Listener, Note, ignore
 from parallel_nn.cluster.launch import environment, mpi_init, signals
 from parallel_nn.cluster.launch.mpiexec import local_launcher
-from parallel_nn.data.cores import usable_cores
 from parallel_nn.errors import InputError, RankLost
 from parallel_nn.kernels import cache as kernel_cache
+from parallel_nn.resources.cores import usable_cores
 
 T = TypeVar("T")
 RESTARTS = 3

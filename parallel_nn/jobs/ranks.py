@@ -15,13 +15,13 @@ START_SECONDS = 0.3
 
 
 def for_training(model: Model, patterns: Patterns, cores: int) -> int:
-    cost, steps = model.cost(), model.epochs * model.epoch_steps
-    batch = min(model.batch or model.problem.patterns, model.problem.patterns)
+    cost, steps = model.cost(), model.plan.epochs * model.plan.epoch_steps
+    batch = min(model.plan.batch, model.problem.patterns)
     starting = START_SECONDS + (0 if patterns.file else patterns.nbytes / HANDING_BYTES_PER_SECOND)
 
     def seconds(ranks: int) -> float:
-        grid = Grid.of(ranks, model.lanes, model.parts, pipelined=model.pipelined)
-        lanes, parts = max(map(len, grid.lanes)) / model.lanes, max(map(len, grid.parts)) / model.parts
+        grid = Grid.of(ranks, model.plan.lanes, model.plan.parts, pipelined=model.plan.pipelined)
+        lanes, parts = max(map(len, grid.lanes)) / model.plan.lanes, max(map(len, grid.parts)) / model.plan.parts
         computing = (batch * cost.pattern_flops * lanes + cost.update_flops) * parts / FLOPS
         hop = 2 * MESSAGE_SECONDS + (cost.partial_bytes + cost.shared_bytes) * parts / BYTES_PER_SECOND
         exchanges = cost.swaps + cost.scatters

@@ -17,7 +17,7 @@ class Cut(NamedTuple):
     @classmethod
     def of(cls, model: Model) -> Cut:
         partition = getattr(model.settings, "partition", "patterns")
-        return cls(partition, model.lanes, model.settings.blocks if partition in ("neurons", "grid") else None)
+        return cls(partition, model.plan.lanes, model.settings.blocks if partition in ("neurons", "grid") else None)
 
     def describe(self) -> str:
         counts = [] if self.partition == "neurons" else [(self.lanes, "lane")]

@@ -62,9 +62,9 @@ class Design:
         model = self._build(**case.cut._asdict())
         if case.size == 1:
             return model
-        grown = {"batch": model.batch * case.size} if model.batch else {}
+        grown = {"batch": model.plan.batch * case.size} if model.plan.shuffled else {}
         if case.cut.partition != "neurons":
-            lanes = max(model.lanes, case.size) if model.exact else model.lanes * case.size
+            lanes = max(model.plan.lanes, case.size) if model.plan.exact else model.plan.lanes * case.size
             grown["lanes"] = min(lanes, MOST_RANKS)
         data = replace(self._data, train=sizes.some(self._data.train, self.unit * case.size))
         return untrained(self.model, replace(model.settings, **grown), data)
@@ -127,7 +127,7 @@ class Design:
                     wider = self._build(**{**cut._asdict(), name: more})
                 except InputError:
                     break
-                if wider.lanes * wider.parts <= model.lanes * model.parts:
+                if wider.plan.lanes * wider.plan.parts <= model.plan.lanes * model.plan.parts:
                     break
                 model = wider
         return model

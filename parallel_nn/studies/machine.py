@@ -9,7 +9,7 @@ from typing import Any
 
 from parallel_nn.cluster.comm.team import Team
 from parallel_nn.cluster.launch import mpi_init
-from parallel_nn.data.cores import usable_cores
+from parallel_nn.resources.cores import usable_cores
 
 
 def survey(team: Team) -> dict[str, Any]:

@@ -56,7 +56,7 @@ class Share:
     @classmethod
     def of(cls, model: Model, state: Arrays, patterns: Patterns, ranks: int) -> "Share":
         """The share of a rank among `ranks`. A pipeline's stages cannot run apart, so it stays whole."""
-        whole = Grid.of(1 if model.pipelined else ranks, model.lanes, model.parts)
+        whole = Grid.of(1 if model.plan.pipelined else ranks, model.plan.lanes, model.plan.parts)
         grid = Grid((range(max(map(len, whole.lanes))),), whole.parts)
         own = checkpoint.scatter_state(Team(), model, replace(grid, parts=grid.parts[:1]), state)
         return cls(model, grid, own, patterns.select(lanes.Deal(model).numbers(grid.lanes[0])))
@@ -151,25 +151,25 @@ def _play(cast: list[Share], warming: int, count: int) -> tuple[list[float], flo
     players, model = [Player(share) for share in cast], cast[0].model
     leader, times, merges = players[0], [], []
     for number in range(warming + count):
-        step = number % (model.epochs * model.epoch_steps)
+        step = number % model.plan.steps
         partials = [player.reduce(step) for player in players]
-        if not model.batch or number < 5:
+        if not model.plan.shuffled or number < 5:
             merges.append(leader.merge(step))
         times.append([*partials, leader.update(step)])
         for player in players[1:]:
             for own, values in zip(player.model.shared(step), leader.model.shared(step), strict=True):
                 own[...] = values
-        if leader.model.finished and not model.batch:
+        if leader.model.finished and not model.plan.shuffled:
             break
     *partials, update = np.mean(times[warming:], axis=0).tolist()
-    return partials, update, min(merges) if model.batch else statistics.mean(merges)
+    return partials, update, min(merges) if model.plan.shuffled else statistics.mean(merges)
 
 
 def _burst(player: Player, count: int) -> list[float]:
     model = player.model
-    if not model.batch:  # only the first step needs no update before it
+    if not model.plan.shuffled:  # only the first step needs no update before it
         return [player.reduce(0) for _ in range(min(count, 3))]
-    steps = (number % (model.epochs * model.epoch_steps) for number in range(count))
+    steps = (number % model.plan.steps for number in range(count))
     return [player.reduce(step) + player.update(step) for step in steps]
 
 

@@ -18,9 +18,9 @@ import psutil
 from parallel_nn.cluster.comm.team import Team
 from parallel_nn.cluster.events import Listener, Note, ignore
 from parallel_nn.cluster.launch import environment
-from parallel_nn.data.cores import usable_cores
 from parallel_nn.data.dataset import Split
 from parallel_nn.errors import ForeseenError, InputError, JobError, Stopped
+from parallel_nn.resources.cores import usable_cores
 from parallel_nn.settings.model import ModelSettings
 from parallel_nn.settings.running import RunSettings
 from parallel_nn.settings.study import StudySettings

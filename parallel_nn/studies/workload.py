@@ -27,8 +27,10 @@ class Workload:
 
     @classmethod
     def of(cls, model: Model) -> Workload:
-        cut = model.lanes, model.parts, model.pipelined, model.exact, model.together
-        return cls(model.problem.patterns, model.batch, model.epoch_steps, model.epochs, *cut, model.cost())
+        plan = model.plan
+        cut = plan.lanes, plan.parts, plan.pipelined, plan.exact, plan.together
+        batch = plan.batch if plan.shuffled else None
+        return cls(plan.patterns, batch, plan.epoch_steps, plan.epochs, *cut, model.cost())
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> Workload:

@@ -82,7 +82,7 @@ if os.environ.get("PMI_RANK") == "2":
     from parallel_nn.models.elman.model import Elman
     usual = Elman.partial
     def partial(self, batch, out):
-        if batch.step > self.epoch_steps:
+        if batch.step > self.plan.epoch_steps:
             open("raised", "w").close()
             raise ZeroDivisionError("in the second epoch")
         usual(self, batch, out)

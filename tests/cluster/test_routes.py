@@ -54,14 +54,14 @@ def test_an_epoch_gives_every_pattern_once_in_the_same_batches_on_any_ranks(coun
     def batches(runs):
         numbers = [Deal(model).numbers(run) for run in runs]
         schedules = [Schedule(model, run, data.train.select(own), own) for run, own in zip(runs, numbers, strict=True)]
-        steps = range(2 * model.epoch_steps)
+        steps = range(2 * model.plan.epoch_steps)
         return [[int(x) for part in schedules for x in part.batch(step).patterns.flat()[:, 0]] for step in steps]
 
     alone = batches([range(lanes)])
     assert alone == batches(topology.split(lanes, holders))
-    for epoch in (alone[: model.epoch_steps], alone[model.epoch_steps :]):
+    for epoch in (alone[: model.plan.epoch_steps], alone[model.plan.epoch_steps :]):
         assert sorted(x for step in epoch for x in step) == list(range(count))
-        assert all(len(step) == model.batch for step in epoch[: model.training_steps - 1])
+        assert all(len(step) == model.plan.batch for step in epoch[: model.plan.training_steps - 1])
 
 
 def test_a_rank_at_half_speed_keeps_a_third_of_the_lanes():

@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from parallel_nn.data.cores import usable_cores
+from parallel_nn.resources.cores import usable_cores
 from tests.data.samples import written
 
 

@@ -68,8 +68,8 @@ def test_choices_that_cannot_differ_or_cannot_run_are_left_out_of_a_comparison()
 def test_weak_scaling_keeps_a_ranks_patterns_batch_and_lanes():
     weak = design([1, 3], weak=True)
     one, three = (weak.built(case) for case in weak.cases([], print) if case.ranks == case.size)
-    assert (three.problem.patterns, three.batch, three.lanes) == (240, 3 * one.batch, 3 * one.lanes)
-    assert (three.epoch_steps, three.epochs) == (one.epoch_steps, one.epochs)
+    assert (three.problem.patterns, three.plan.batch, three.plan.lanes) == (240, 3 * one.plan.batch, 3 * one.plan.lanes)
+    assert (three.plan.epoch_steps, three.plan.epochs) == (one.plan.epoch_steps, one.plan.epochs)
     with pytest.raises(InputError, match="--weak cannot give each of 100 ranks"):
         design([1, 100], weak=True)
 

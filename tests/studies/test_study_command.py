@@ -14,8 +14,8 @@ import psutil
 import pytest
 
 from parallel_nn.cluster.launch import signals
-from parallel_nn.data.cores import usable_cores
 from parallel_nn.errors import JobError
+from parallel_nn.resources.cores import usable_cores
 from parallel_nn.settings.study import StudySettings
 from parallel_nn.storage.studies import RESULTS, StudyFolder
 from parallel_nn.studies import launching

@@ -25,10 +25,10 @@ class Reduction:
         self._children = [grid.rank(child, column) for child in children]
         self._parent = grid.rank(topology.parent(row, route), column) if row else None
         own = grid.lanes[row]
-        leaves = [own] if model.exact and own else topology.subtrees(own, model.lanes, model.together)
+        leaves = [own] if model.plan.exact and own else topology.subtrees(own, model.plan.lanes, model.plan.together)
         sources: list[tuple[range, int | None]] = [(lanes, None) for lanes in leaves]
         for child, rank in zip(children, self._children, strict=True):
-            sources += [(lanes, rank) for lanes in topology.messages(grid, child, route, model.exact)]
+            sources += [(lanes, rank) for lanes in topology.messages(grid, child, route, model.plan.exact)]
         self._plan, self._left_over = self._merges(sources)
         self._layout: Any = None
         self._stack: list[Array] = []
@@ -74,7 +74,7 @@ class Reduction:
         stack: list[range] = []
         for lanes, sender in sources:
             depth, top = len(stack), lanes
-            while stack and (model.exact or topology.are_siblings(stack[-1], top, model.lanes)):
+            while stack and (model.plan.exact or topology.are_siblings(stack[-1], top, model.plan.lanes)):
                 top = range(stack.pop().start, top.stop)
             plan.append((lanes, sender, depth, range(depth, len(stack), -1)))
             stack.append(top)

@@ -12,10 +12,10 @@ from parallel_nn.cluster.comm.topology import Grid
 from parallel_nn.cluster.events import Note, Progress
 from parallel_nn.cluster.train import balancing, checkpoint, loop
 from parallel_nn.cluster.train.loop import Orders, Status
-from parallel_nn.data.limits import free_bytes
 from parallel_nn.errors import ForeseenError
 from parallel_nn.models.model import Model
 from parallel_nn.models.patterns import Arrays, Patterns
+from parallel_nn.resources.memory import free_bytes
 from parallel_nn.settings.running import RunSettings
 from parallel_nn.storage.runs import TrainingLog
 
@@ -43,11 +43,14 @@ class Director:
         """Train until the last epoch's end, `steps` steps or a request to stop, and save. This empties `state`."""
         model, team = self.model, self.team
         dedicated = self.running.dedicated_master
-        grid = Grid.of(team.size, model.lanes, model.parts, pipelined=model.pipelined, dedicated=dedicated)
+        plan = model.plan
+        grid = Grid.of(team.size, plan.lanes, plan.parts, pipelined=plan.pipelined, dedicated=dedicated)
+            team.size, model.plan.lanes, model.plan.parts, pipelined=model.plan.pipelined, dedicated=dedicated
+        )
         if grid.size < team.size:
             team.tell(Note(f"Only {grid.size} of {team.size} ranks have work. {model.more_ranks()}"))
         self._state = state
-        self._end = min(model.epochs * model.epoch_steps, steps or np.inf)
+        self._end = min(model.plan.steps, steps or np.inf)
         self._error: ForeseenError | None = None
         self._stretch, self._busy = range(0), np.zeros(team.size)
         self._interval = CHECKPOINT_SECONDS if self.running.checkpoint_every is None else self.running.checkpoint_every
@@ -73,7 +76,7 @@ class Director:
         log.seconds += passed
         log.step += len(self._stretch)
         log.timings = [_timing(status) for status in statuses]
-        epoch_ended = bool(self._stretch) and log.step % model.epoch_steps == 0
+        epoch_ended = bool(self._stretch) and log.step % model.plan.epoch_steps == 0
         if epoch_ended:
             log.history.append({**model.history(), "seconds": now - self._epoch_began})
             self._epoch_began = now
@@ -106,12 +109,12 @@ class Director:
             self._interval = max(CHECKPOINT_SECONDS, 100 * (self._saved - began))
 
     def _next_stretch(self, passed: float) -> range:
-        step, epoch_steps = self.log.step, self.model.epoch_steps
+        step, epoch_steps = self.log.step, self.model.plan.epoch_steps
         count = max(1, int(STRETCH_SECONDS * len(self._stretch) / passed)) if passed else 1
         return range(step, int(min(step + count, (step // epoch_steps + 1) * epoch_steps, self._end)))
 
     def _balanced(self, grid: Grid) -> tuple[range, ...] | None:
-        movable = self.running.balance and self.model.batch and grid.columns == 1
+        movable = self.running.balance and self.model.plan.shuffled and grid.columns == 1
         if not movable or grid.rows == 1 or self._busy.max() < balancing.LEAST_SECONDS:
             return None
         busy, self._busy = self._busy[: grid.rows].tolist(), np.zeros(self.team.size)
@@ -123,7 +126,7 @@ class Director:
         if self._ending or not self._stretch or now - self._shown > (0.02 if epoch_ended else 0.1):
             self._shown, history, model = now, self.log.history, self.model
             figures = history[-1] if history else {}
-            self.team.tell(Progress(self.log.step, int(self._end), len(history), model.epochs, figures))
+            self.team.tell(Progress(self.log.step, int(self._end), len(history), model.plan.epochs, figures))
 
 
 def _timing(status: Status) -> dict[str, Any]:

@@ -13,10 +13,10 @@ class Deal:
 
     def __init__(self, model: Model) -> None:
         order = np.random.default_rng([model.settings.seed, _DEAL]).permutation(model.problem.patterns)
-        training = len(order) - model.validation
-        if model.validates_last:
+        training = len(order) - model.plan.validation
+        if model.plan.validates_last:
             order = order[np.argsort(order >= training, kind="stable")]
-        self._groups, self._lanes = np.split(order, [training]), model.lanes
+        self._groups, self._lanes = np.split(order, [training]), model.plan.lanes
 
     def numbers(self, lanes: range) -> Array:
         """The patterns of some lanes: lane after lane those that train, then those that validate."""
@@ -36,8 +36,8 @@ class Schedule:
         self._model, self._lanes = model, lanes
         self._source = Patterns(share.x, share.y, share.starts, share.per_step)
         self._places, self._numbers = share.places, numbers
-        counts = [model.problem.patterns - model.validation, model.validation]
-        training, validation = (self._taken(count, model.batch or model.problem.patterns) for count in counts)
+        counts = [model.problem.patterns - model.plan.validation, model.plan.validation]
+        training, validation = (self._taken(count, model.plan.batch) for count in counts)
         self._training_sizes = training[-1]
         sizes = np.concatenate([np.diff(training, axis=0), np.diff(validation, axis=0)])
         lane_starts = np.cumsum([0, *training[-1], *validation[-1]])[:-1].reshape(2, len(lanes))
@@ -46,7 +46,7 @@ class Schedule:
         self._step_starts = [0, *self._edges[:, -1].cumsum().tolist()]
         offsets = firsts.ravel() - (sizes.cumsum() - sizes.ravel())
         self._by_step = np.repeat(offsets, sizes.ravel()) + np.arange(len(numbers))
-        self._steps, self._epoch = model.epoch_steps, -1
+        self._steps, self._epoch = model.plan.epoch_steps, -1
 
     def batch(self, step: int) -> Batch:
         epoch, within = divmod(step, self._steps)
@@ -59,11 +59,11 @@ class Schedule:
     def _taken(self, count: int, batch: int) -> Array:
         """(steps + 1, lanes): how many of `count` patterns each lane has given before each step."""
         queue = np.minimum(np.arange(0, count + batch, batch), count)
-        return -((np.array(self._lanes, int) - queue[:, None]) // self._model.lanes)
+        return -((np.array(self._lanes, int) - queue[:, None]) // self._model.plan.lanes)
 
     def _shuffled(self, epoch: int) -> Array:
         order = np.arange(len(self._numbers))
-        if self._model.batch:
+        if self._model.plan.shuffled:
             for lane, own in zip(self._lanes, np.split(order, self._training_sizes.cumsum()), strict=False):
                 np.random.default_rng([self._model.settings.seed, _SHUFFLE, lane, epoch]).shuffle(own)
         return order

@@ -86,9 +86,9 @@ class Worker:
         self.grid = grid
         if self._working:
             # Neighbours start from opposite ends, so that the first time each compiles half and loads the rest.
-            for module in model.kernel_modules[:: -1 if team.rank % 2 else 1]:
+            for module in model.plan.kernel_modules[:: -1 if team.rank % 2 else 1]:
                 getattr(kernels, module)
-            exchange = RowExchange(team, grid) if grid.columns > 1 else Alone(model.parts)
+            exchange = RowExchange(team, grid) if grid.columns > 1 else Alone(model.plan.parts)
             model.start(
                 checkpoint.scatter_state(team, model, grid, director.first_state() if director else None), exchange
             )

@@ -6,8 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from parallel_nn.cluster.comm.team import Team
-from parallel_nn.data import limits
 from parallel_nn.models.patterns import Array, Mapped, Patterns
+from parallel_nn.resources.memory import free_bytes
 
 PIECE_BYTES = 1 << 23
 
@@ -36,7 +36,7 @@ def receive_share(team: Team) -> Patterns:
     if visible:
         share = link.receive_object(0)
         neighbours = min(team.size, os.cpu_count() or 1)
-        if 2 * share.nbytes * neighbours > limits.free_bytes():
+        if 2 * share.nbytes > free_bytes(neighbours):
             return share
         return Patterns(_read(file, share.places), None if share.y is None else share.targets, None, share.per_step)
     shape, dtype, count, patterns, y, starts, per_step = link.receive_object(0)
