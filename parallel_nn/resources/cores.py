@@ -33,7 +33,5 @@ def _quotas(root: Path) -> Iterator[int]:
         # Version 2 of control groups keeps both numbers in one file, version 1 in two.
         words = system_file(folder / "cpu.max").split()
         words = words or [system_file(folder / f"cpu.cfs_{name}_us") for name in ("quota", "period")]
-            system_file(folder / f"cpu.cfs_{n}_us") for n in ("quota", "period")
-        ]
         if len(words) == 2 and all(word.isdigit() for word in words):
             yield int(words[0]) // int(words[1])

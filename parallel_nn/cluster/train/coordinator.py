@@ -45,8 +45,6 @@ class Director:
         dedicated = self.running.dedicated_master
         plan = model.plan
         grid = Grid.of(team.size, plan.lanes, plan.parts, pipelined=plan.pipelined, dedicated=dedicated)
-            team.size, model.plan.lanes, model.plan.parts, pipelined=model.plan.pipelined, dedicated=dedicated
-        )
         if grid.size < team.size:
             team.tell(Note(f"Only {grid.size} of {team.size} ranks have work. {model.more_ranks()}"))
         self._state = state
