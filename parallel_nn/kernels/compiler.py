@@ -7,8 +7,7 @@ import sys
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
-from types import FunctionType
-from typing import Any
+from typing import Any, TypeVar
 
 import numba
 from numba import types
@@ -16,6 +15,9 @@ from numba.core import codegen, config
 from numba.core.compiler_lock import global_compiler_lock
 
 from parallel_nn.kernels import cache
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+"""A compiled function has its source's signature, so the type checker checks every call."""
 
 FEATURES: str = codegen.get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
 OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
@@ -32,19 +34,19 @@ def array(dtype: Any, dimensions: int, layout: str = "C", *, writes: bool = Fals
     return types.Array(dtype, dimensions, layout, readonly=not writes)
 
 
-def helper(function: Callable[..., Any]) -> Any:
+def helper(function: Function) -> Function:
     """Compile a function that only kernels call, as part of them."""
     return numba.njit(no_cpython_wrapper=True, **OPTIONS)(function)
 
 
-def kernel(*arguments: Any) -> Callable[[Any], Any]:
+def kernel(*arguments: Any) -> Callable[[Function], Function]:
     """Compile a function now, for exactly these argument types, or load it from the cache.
 
     numba writes its cache without a lock. So each process compiles into a folder of its own and publishes it by
     rename: any number of ranks may compile at once, on any file system, and none waits for another.
     """
 
-    def decorate(function: FunctionType) -> Any:
+    def decorate(function: Function) -> Function:
         folder = cache.root() / f"{function.__name__}-{_fingerprint(function)}"
         if folder.exists():
             return _compile(function, arguments, folder)
@@ -62,7 +64,7 @@ def kernel(*arguments: Any) -> Callable[[Any], Any]:
 
 
 @global_compiler_lock
-def _compile(function: FunctionType, arguments: tuple[Any, ...], folder: Path) -> Any:
+def _compile(function: Callable[..., Any], arguments: tuple[Any, ...], folder: Path) -> Any:
     usual, config.CACHE_DIR = config.CACHE_DIR, str(folder)
     try:
         dispatcher = numba.njit(cache=True, **OPTIONS)(function)
@@ -77,7 +79,7 @@ def _compile(function: FunctionType, arguments: tuple[Any, ...], folder: Path) -
     return dispatcher
 
 
-def _fingerprint(function: FunctionType) -> str:
+def _fingerprint(function: Callable[..., Any]) -> str:
     """All that the machine code depends on, including the kernel modules that it draws on, which numba overlooks."""
     sources = sorted(_sources(function.__module__, set()))
     stamps = [(source, Path(source).stat().st_mtime_ns, Path(source).stat().st_size) for source in sources]

@@ -57,5 +57,6 @@ def _resize(source: Any, turned: Any, stretched: Any, upright: Any, out: Any, su
 def resize(source: np.ndarray, out: np.ndarray) -> None:
     """Stretch one uint8 image (height, width) to fill another. Both are C-contiguous."""
     height, width = len(source), out.shape[1]
-    between = (np.empty(shape, np.uint8) for shape in (source.shape[::-1], (width, height), (height, width)))
-    _resize(source, *between, out, np.empty(max(height, width), np.int32))
+    turned = np.empty(source.shape[::-1], np.uint8)
+    stretched, upright = np.empty((width, height), np.uint8), np.empty((height, width), np.uint8)
+    _resize(source, turned, stretched, upright, out, np.empty(max(height, width), np.int32))

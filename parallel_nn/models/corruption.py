@@ -12,21 +12,17 @@ FLIPS, OCCLUSION, HEAT, RESTING = range(4)
 """The purposes of random numbers, which must not share any."""
 
 
-def _key(*purpose: int) -> np.uint64:
-    return np.random.SeedSequence(purpose).generate_state(1, np.uint64)[0]
-
-
 def uniforms(probes: Array, columns: int, *purpose: int) -> Array:
     """(probes, columns) numbers strictly between 0 and 1."""
     out = np.empty((len(probes), columns))
-    kernels.random.uniforms(_key(*purpose), probes, out)
+    kernels.random.uniforms(kernels.random.key(*purpose), probes, out)
     return out
 
 
 def chosen(probes: Array, columns: int, count: int, *purpose: int) -> Array:
     """A mask (probes, columns) with exactly `count` places set in each row."""
     mask = np.zeros((len(probes), columns), bool)
-    kernels.random.choose(_key(*purpose), probes, count, mask)
+    kernels.random.choose(kernels.random.key(*purpose), probes, count, mask)
     return mask
 
 

@@ -1,19 +1,21 @@
-"""What the training loop asks of a model."""
+"""What training, predicting and recalling each ask of a model, and the records that they exchange with it."""
 
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple, Never, Protocol, runtime_checkable
 
 import numpy as np
 from numpy.typing import DTypeLike
 
-from parallel_nn.errors import InputError
+from parallel_nn.errors import InputError, setting
 from parallel_nn.models.exchange import Exchange
 from parallel_nn.models.patterns import Array, Arrays, Patterns
 from parallel_nn.models.plan import Plan
+from parallel_nn.settings.model import ModelSettings
+from parallel_nn.settings.recall import AttentionSettings, RecallSettings
 
 ONE_PASS_LANES = 64
 
@@ -105,93 +107,39 @@ class Review:
     notes: tuple[str, ...] = ()
 
 
+class ArraySpec(NamedTuple):
+    """The shape and the type of an array that is yet to be made."""
+
+    shape: tuple[int, ...]
+    dtype: DTypeLike
+
+
 class Spread(ABC):
-    """Applies a function to fixed blocks of patterns, on whatever ranks there are."""
+    """Applies a function to fixed chunks of patterns, on whatever ranks there are."""
 
     @abstractmethod
-    def __call__(self, function: Any, patterns: Patterns, block: int) -> Arrays:
-        """The arrays of `function(block of patterns, number of its first pattern)`, joined along their first axis.
+    def __call__(self, function: Callable[[Patterns, int], Arrays], patterns: Patterns, chunk: int, /) -> Arrays:
+        """The arrays of `function(chunk of patterns, number of its first pattern)`, joined along their first axis.
 
         The function is pickled, so a bound method brings its model along.
         """
 
 
-class Model(ABC):
-    """A model that learns from lanes of patterns.
+class Described(Protocol):
+    """What every model says of itself."""
 
-    The constructor is cheap: it checks the settings against the problem, fills in those left as None and sets the
-    attributes below. The model is then copied to every rank, where a step runs
+    name: ClassVar[str]
+    problem: Problem
+    settings: ModelSettings[Never]
+    """The settings, with those that were left open filled in."""
 
-        partial (each run of lanes) -> merge (up the lanes' tree) -> update (master) -> shared (back to the slaves)
+
+class Stateful(Protocol):
+    """How a model's state is made, dealt to the ranks and collected for a checkpoint.
 
     A state is a mapping of arrays. Names that start with "weights/" are the learned result; those that start with
     "progress/" are only needed to go on training.
     """
-
-    name: ClassVar[str]
-    settings: Any
-    """The settings, with every None that the problem decides filled in."""
-    lanes: int
-    parts: int = 1
-    """Neuron blocks or layers that different ranks may hold."""
-    pipelined: bool = False
-    """Whether the parts are stages, through which every lane passes on one set of ranks."""
-    batch: int | None = None
-    """Patterns a step. None gives every step all patterns, in the same order."""
-    validation: int = 0
-    """Patterns held out of training, which come in steps of their own at the end of each epoch."""
-    validates_last: bool = False
-    """Whether those are the last patterns, as in a series, and not a random draw."""
-    any_length: bool = False
-    """Whether `predict` takes patterns with another number of steps."""
-    epochs: int = 1
-    """Passes over the patterns, at most."""
-    exact: bool = False
-    """Whether `merge` gives the same bits in any order. A rank's lanes then come as one batch and skip the tree."""
-    together: int = 1
-    """How many lanes `partial` takes at once, a power of two. It merges them as the tree would."""
-    kernel_modules: tuple[str, ...] = ()
-    """The modules of `kernels` that training uses. All ranks load them at once, before the clock starts."""
-    block: int = 256
-    """Patterns that `predict` takes at once."""
-    uses_blas: bool = True
-    """Whether `predict` calls BLAS, whose threads must then be held to one."""
-    finished: bool = False
-    """Set by `update` at the end of an epoch to end the training early."""
-
-    def __init__(self, settings: Any, problem: Problem) -> None:
-        self.settings = settings
-        self.problem = problem
-        self.lanes = settings.lanes or ONE_PASS_LANES
-
-    @property
-    def training_steps(self) -> int:
-        """The steps of an epoch that learn."""
-        return -(-(self.problem.patterns - self.validation) // self.batch) if self.batch else 1
-
-    @property
-    def epoch_steps(self) -> int:
-        """All steps of an epoch: those that learn, then those that validate."""
-        return self.training_steps + -(-self.validation // (self.batch or self.problem.patterns))
-
-    @property
-    def plan(self) -> Plan:
-        names = [
-            "lanes",
-            "epochs",
-            "parts",
-            "pipelined",
-            "validation",
-            "validates_last",
-            "exact",
-            "together",
-            "kernel_modules",
-        ]
-        patterns = self.problem.patterns
-        chosen = {name: getattr(self, name) for name in names}
-        return Plan(patterns=patterns, batch=self.batch or patterns, shuffled=bool(self.batch), **chosen)
-
-    # Training
 
     @abstractmethod
     def initial(self, patterns: Patterns) -> Arrays:
@@ -202,15 +150,35 @@ class Model(ABC):
         """Get ready to train from a state, cut to this rank's parts as `region` says."""
 
     @abstractmethod
-    def layout(self, step: int) -> tuple[tuple[int, ...], DTypeLike]:
+    def state(self) -> Arrays:
+        """This rank's parts of the state, between two steps. Only a part's master is asked."""
+
+    def region(self, name: str, parts: range) -> tuple[slice, ...] | None:
+        """Where the holder of `parts` keeps an array of the state: () for all of it, None for none of it."""
+        return ()
+
+
+class Trainable(Described, Stateful, Protocol):
+    """What the training loop asks of a model. It is copied to every rank, where a step runs
+
+    partial (each run of lanes) -> merge (up the lanes' tree) -> update (master) -> shared (back to the slaves)
+    """
+
+    plan: Plan
+    finished: bool = False
+    """Set by `update` at the end of an epoch to end the training early."""
+
+    @abstractmethod
+    def partial_spec(self, step: int) -> tuple[tuple[int, ...], DTypeLike]:
         """The shape and type of this rank's partial results in a step."""
 
-    def begin(self, batch: Batch) -> None:  # noqa: B027
+    def begin(self, batch: Batch) -> None:
         """See all of this rank's patterns for a step, before any `partial`."""
+        return
 
     @abstractmethod
     def partial(self, batch: Batch, out: Array) -> None:
-        """Overwrite `out` with the result of at most `together` lanes. A lane without patterns must add nothing."""
+        """Overwrite `out` with the result of at most `plan.together` lanes. An empty lane must add nothing."""
 
     def merge(self, left: Array, right: Array, step: int) -> None:
         """Merge the result of the later lanes, `right`, into `left`."""
@@ -224,17 +192,19 @@ class Model(ABC):
         """The contiguous arrays that slaves need after `update`. The master's are copied into the slaves' in place."""
         return []
 
-    @abstractmethod
-    def state(self) -> Arrays:
-        """This rank's parts of the state, between two steps. Only a part's master is asked."""
-
-    def region(self, name: str, parts: range) -> tuple[slice, ...] | None:
-        """Where the holder of `parts` keeps an array of the state: () for all of it, None for none of it."""
-        return ()
-
     def history(self) -> dict[str, float]:
         """Figures of the epoch that has just ended, on the master."""
         return {}
+
+
+class Counted(Protocol):
+    """What `-n`, `study` and `plan` ask of a model, to choose the number of ranks."""
+
+    plan: Plan
+
+    @abstractmethod
+    def cost(self) -> Cost:
+        """The counted work of a step."""
 
     def master_bytes(self, ranks: int) -> int:
         """The memory that training takes on the master, where the model does not check that itself."""
@@ -242,18 +212,22 @@ class Model(ABC):
 
     def more_ranks(self) -> str:
         """A sentence on which setting would put more ranks to work."""
-        if self.parts > 1:
-            return f"The model has {self.lanes} lanes and {self.parts} blocks; raise --lanes or --blocks."
-        return f"The patterns are dealt into {self.lanes} lanes; raise --lanes to use more ranks."
+        return f"The patterns are dealt into {self.plan.lanes} lanes; raise {setting('lanes')} to use more ranks."
 
-    @abstractmethod
-    def cost(self) -> Cost:
-        """The counted work of a step."""
 
-    def check(self, weights: Mapping[str, Array], progress: Mapping[str, Array]) -> None:  # noqa: B027
+class Predictor(Described, Protocol):
+    """What answering asks of a trained model."""
+
+    chunk: int = 256
+    """Patterns that `predict` takes at once."""
+    any_length: bool = False
+    """Whether `predict` takes patterns with another number of steps."""
+    uses_blas: bool = True
+    """Whether `predict` calls BLAS, whose threads must then be held to one."""
+
+    def check(self, weights: Mapping[str, Array], progress: Mapping[str, Array]) -> None:
         """Raise ValueError, with the reason, if a run file's arrays are not those that the settings make."""
-
-    # Use
+        return
 
     @abstractmethod
     def load(self, weights: Mapping[str, Array]) -> None:
@@ -261,12 +235,95 @@ class Model(ABC):
 
     @abstractmethod
     def predict(self, patterns: Patterns, first: int = 0) -> Arrays:
-        """For a block of patterns: "prediction" (class numbers, -1 for none; or targets), and maybe "probabilities".
+        """For a chunk of patterns: "prediction" (class numbers, -1 for none; or targets), and maybe "probabilities".
 
-        `first` is the number of the block's first pattern, which keys any randomness. Several threads may call this
+        `first` is the number of the chunk's first pattern, which keys any randomness. Several threads may call this
         at once.
         """
 
     def review(self, patterns: Patterns, spread: Spread) -> Review:
         """Judge the loaded model on its training patterns."""
         return Review()
+
+
+@runtime_checkable
+class Recaller(Predictor, Protocol):
+    """What `recall` asks of an associative memory."""
+
+    outcomes: ClassVar[tuple[str, ...]]
+    """The ways in which a recall can end."""
+
+    def attend(self, settings: AttentionSettings, class_names: Sequence[object]) -> None:
+        """Take the attention for all later recalls, if the memory has any."""
+        return
+
+    @abstractmethod
+    def recall(self, patterns: Patterns, first: int, settings: RecallSettings, details: bool = False) -> Arrays:
+        """For a chunk of probes: the recalled patterns "x", and each one's "outcome", a number into `outcomes`."""
+
+    def like_input(self, found: Arrays) -> Arrays:
+        """The joined results of `recall`, with the patterns in the range of values that the user's have."""
+        return found
+
+
+class Model(Trainable, Counted, Predictor):
+    """A whole model, as the catalogue builds it. Code that needs only one side of it names that protocol.
+
+    The constructor is cheap: it checks the settings against the problem, fills in those left open and sets `plan`.
+    """
+
+    # TEMPORARY from here on
+    settings: Any
+    lanes: int
+    parts: int = 1
+    pipelined: bool = False
+    batch: int | None = None
+    validation: int = 0
+    validates_last: bool = False
+    epochs: int = 1
+    exact: bool = False
+    together: int = 1
+    kernel_modules: tuple[str, ...] = ()
+
+    def __init__(self, settings: Any, problem: Problem) -> None:
+        self.settings = settings
+        self.problem = problem
+        self.lanes = settings.lanes or ONE_PASS_LANES
+
+    @property
+    def block(self) -> int:
+        return self.chunk
+
+    @block.setter
+    def block(self, value: int) -> None:
+        self.chunk = value
+
+    def layout(self, step: int) -> tuple[tuple[int, ...], DTypeLike]:
+        return self.partial_spec(step)
+
+    def partial_spec(self, step: int) -> tuple[tuple[int, ...], DTypeLike]:
+        return self.layout(step)
+
+    @property
+    def training_steps(self) -> int:
+        return self.plan.training_steps
+
+    @property
+    def epoch_steps(self) -> int:
+        return self.plan.epoch_steps
+
+    @property
+    def plan(self) -> Plan:
+        if "_given_plan" in vars(self):
+            return vars(self)["_given_plan"]
+        patterns = self.problem.patterns
+        chosen = {name: getattr(self, name) for name in _LOOSE}
+        return Plan(patterns=patterns, batch=self.batch or patterns, shuffled=bool(self.batch), **chosen)
+
+    @plan.setter
+    def plan(self, plan: Plan) -> None:
+        vars(self).update({name: getattr(plan, name) for name in _LOOSE}, _given_plan=plan)
+        self.batch = plan.batch if plan.shuffled else None
+
+
+_LOOSE = "lanes", "epochs", "parts", "pipelined", "validation", "validates_last", "exact", "together", "kernel_modules"

@@ -13,7 +13,8 @@ Open = TypeVar("Open", covariant=True)
 """What a setting holds while it is left for the data to decide.
 
 Settings as the user gives them are `ElmanSettings[None]`. Once a model has filled in its defaults they are
-`ElmanSettings[Never]`, in which the type checker knows every such setting to have a value.
+`ElmanSettings[Never]`, in which the type checker knows every such setting to have a value. A setting whose None is
+a choice of its own, and is never filled in, is declared `| None`.
 """
 
 

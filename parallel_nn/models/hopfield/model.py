@@ -17,7 +17,7 @@ from parallel_nn.models.hopfield.dynamics import Descent, are_stable
 from parallel_nn.models.hopfield.memories import Dense, Memory, Pairwise
 from parallel_nn.models.hopfield.passes import are_blank
 from parallel_nn.models.hopfield.training import Training
-from parallel_nn.models.model import Review, Spread
+from parallel_nn.models.model import Recaller, Review, Spread
 from parallel_nn.models.patterns import Array, Arrays, Patterns
 from parallel_nn.settings.recall import RecallSettings
 
@@ -27,7 +27,7 @@ CHECKING_FLOPS = 1e11
 _BUILDING = threading.Lock()
 
 
-class Hopfield(Training):
+class Hopfield(Training, Recaller):
     outcomes = ("stored", "inverted", "spurious", "cycle")
 
     @property

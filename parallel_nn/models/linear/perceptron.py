@@ -62,12 +62,13 @@ class Perceptron(LinearMachine):
         order = np.random.default_rng([self.settings.seed, batch.step, batch.lanes.start]).permutation(count)
         x, picks, labels = batch.source.x.reshape(-1, self.inputs), batch.picks[order], batch.patterns.targets[order]
         self._learning[:], cascade = candidates[0], self.settings.multiclass == "cascade"
+        last, mean = self._learning
         out[:CANDIDATES] = 0
         for span in spans(count, 1, len(self._block)):
             rows = self._in_units(x.take(picks[span], axis=0))
             scores = (rows @ candidates.reshape(-1, self.shape[2]).T).reshape(len(rows), CANDIDATES, -1)
             out[:CANDIDATES] += (self.decide(scores) != labels[span, None]).sum(axis=0)
-            kernels.perceptron.learn(*self._learning, rows, labels[span], cascade, span.start, count)
+            kernels.perceptron.learn(last, mean, rows, labels[span], cascade, span.start, count)
         np.multiply(self._learning.ravel(), count, out=out[CANDIDATES:], dtype=np.float64)
 
     def update(self, total: Array, step: int) -> None:

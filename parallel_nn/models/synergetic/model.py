@@ -2,13 +2,12 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 import numpy as np
 
 from parallel_nn.errors import InputError
 from parallel_nn.models.corruption import corrupted
-from parallel_nn.models.model import Review, Spread
+from parallel_nn.models.model import Recaller, Review, Spread
 from parallel_nn.models.patterns import Array, Arrays, Patterns
 from parallel_nn.models.synergetic.dynamics import NOBODY, TIED, Competition
 from parallel_nn.models.synergetic.features import centred_features, lengths_of
@@ -20,7 +19,7 @@ STORED, INVERTED, _, _, TIE, UNKNOWN = range(6)
 MOST_REVIEWED = 2048
 
 
-class Synergetic(Training):
+class Synergetic(Training, Recaller):
     outcomes = ("stored", "inverted", "spurious", "cycle", "tie", "unknown")
 
     def load(self, weights: Mapping[str, Array]) -> None:
@@ -30,7 +29,7 @@ class Synergetic(Training):
         self.inverse_gram = damped_solution(prototypes @ prototypes.T, np.eye(len(prototypes)), 0.0)
         self.attend(AttentionSettings(), ())
 
-    def attend(self, settings: AttentionSettings, class_names: Sequence[Any]) -> None:
+    def attend(self, settings: AttentionSettings, class_names: Sequence[object]) -> None:
         """Take the attention and the rejection level for all later predictions and recalls."""
         attention = np.ones(self.problem.classes)
         for entry in settings.attention:
