@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, Literal
 
 from parallel_nn.data.arrays.stacks import Stack
@@ -54,11 +55,15 @@ class Dataset:
     """For each text column, the texts that its values number."""
     header: tuple[str, ...] | None = None
     times: Array | None = None
-    """When each row of a series was taken, in any unit."""
+    """When each row of a series or of a log was taken, in any unit."""
+    is_log: bool = False
+    """Whether the patterns follow each other in time, so that neighbours are alike."""
     usual_ink: Ink | None = None
     levels: tuple[float, float] = (0, 255)
     notes: list[str] = field(default_factory=list)
     """Sentences for the user. Reading `values` may add to them."""
+    files: tuple[Path, ...] = ()
+    """Every file that is read for it."""
 
     def __len__(self) -> int:
         return self.values.shape[0] if self.starts is None else len(self.starts) - 1
@@ -93,6 +98,8 @@ class Loaded:
     classes: tuple[Any, ...] = ()
     """The training classes followed by any unseen ones; y numbers into this."""
     notes: tuple[str, ...] = ()
+    files: tuple[Path, ...] = ()
+    """Every file that was read for it, and so must not be written."""
 
 
 @dataclass(frozen=True)
@@ -103,6 +110,8 @@ class Split:
     notes: tuple[str, ...] = ()
     validation: int = 0
     """How many of the patterns of `train`, the last ones, are set aside to validate on."""
+    files: tuple[Path, ...] = ()
+    """Every file that was read for the training and the test patterns, and so must not be written."""
 
 
 @contextmanager

@@ -9,9 +9,10 @@ from parallel_nn.data.arrays.stacks import Stack, narrowed, require_finite
 from parallel_nn.data.dataset import Dataset, Loaded, Split, listed
 from parallel_nn.data.encoding import Column, Encoding, Label
 from parallel_nn.data.labels import matched, numbered, value_of
-from parallel_nn.data.sequences.windows import squared, windowed
+from parallel_nn.data.sequences.windows import squared, window_counts, windowed
+from parallel_nn.data.splits import TEST, TRAIN, VALIDATION, Division
 from parallel_nn.data.tables.columns import encode_columns, fit_columns
-from parallel_nn.errors import InputError
+from parallel_nn.errors import InputError, setting
 from parallel_nn.models.patterns import Array, Patterns
 from parallel_nn.settings.model import Task
 
@@ -21,32 +22,38 @@ def in_hand(data: Dataset) -> Dataset:
     return replace(data, values=Stack.of(data.values.name, data.values.array(), data.values.file))
 
 
-def strata(data: Dataset, purpose: Task) -> Array:
-    """Class numbers for a split to keep in proportion."""
-    if data.targets is None or purpose == "regress":
-        return np.zeros(len(data), np.int64)
-    numbers, found = numbered(data.targets, data.name)
-    _check_classes(data, found, purpose)
-    return numbers
-
-
-def fit(data: Dataset, purpose: Task, held: Array | None = None) -> Split:
-    """Patterns to train on and, where the mask `held` is given, to test on."""
-    data = in_hand(data)
-    rows = None if held is None else np.flatnonzero(~held)
-    columns = None if data.columns is None else fit_columns(data, rows)
-    y, classes, every = _fit_targets(data, purpose, rows)
+def fit(division: Division, purpose: Task) -> Split:
+    """Patterns to train on, followed by those to validate on, and any to test on."""
+    data, learned = in_hand(division.data), division.rows(TRAIN, VALIDATION)
+    columns = None if data.columns is None else fit_columns(data, division.rows(TRAIN))
+    y, classes, every = _fit_targets(data, purpose, learned)
     patterns, notes = _patterns(data, columns, y)
-    train = _side(data, patterns, rows, every)
+    train = _side(data, patterns, learned, every)
     outputs = _outputs(data, y) if purpose == "regress" else ()
-    settings = replace(data.settings, holdout=None, train_per_class=None)
+    settings = replace(data.settings, holdout=None, train_per_class=None, split=None)
     encoding = Encoding(
         *(data.kind, purpose, train.patterns.shape, classes, outputs, data.per_step, columns, data.header),
         *(settings, data.usual_ink, data.levels),
     )
-    test = None if held is None else _side(data, patterns, np.flatnonzero(held), every)
+    test = _side(data, patterns, division.rows(TEST), every) if TEST in division.sides else None
     notes = [*data.notes, *notes, *train.notes, *(test.notes if test else ()), *_unseen(every, classes)]
-    return Split(train.patterns, test and replace(test, notes=()), encoding, tuple(dict.fromkeys(notes)))
+    validation = _validation_count(data, patterns.select(np.flatnonzero(division.sides == VALIDATION)), train.patterns)
+    test = test and replace(test, notes=())
+    return Split(train.patterns, test, encoding, tuple(dict.fromkeys(notes)), validation, data.files)
+
+
+def _validation_count(data: Dataset, aside: Patterns, train: Patterns) -> int:
+    """How many of the patterns `train` come from the patterns or recordings `aside`."""
+    window = data.settings.window
+    if window is None or not len(aside):
+        return len(aside)
+    count = int(window_counts(aside.lengths, window, data.settings.stride).sum())
+    if not 0 < count < len(train):
+        raise InputError(
+            f"{setting('validation')} leaves no whole window of {window} steps to {'train' if count else 'validate'} "
+            f"on. Give another fraction, or a smaller {setting('window')}."
+        )
+    return count
 
 
 def apply(data: Dataset, encoding: Encoding, any_length: bool | None = None) -> Loaded:
@@ -68,7 +75,7 @@ def apply(data: Dataset, encoding: Encoding, any_length: bool | None = None) -> 
     any_length = encoding.kind == "sequences" if any_length is None else any_length
     patterns = _shaped(data.name, loaded.patterns, encoding, any_length)
     notes += [*loaded.notes, *_unseen(classes, encoding.classes)]
-    return Loaded(patterns, loaded.ids, classes, (*data.notes, *notes))
+    return Loaded(patterns, loaded.ids, classes, (*data.notes, *notes), data.files)
 
 
 def require_like_training(data: Split, any_length: bool) -> None:
@@ -93,6 +100,12 @@ def _fit_targets(
     if purpose == "classify" and trained.sum() < 2:
         raise InputError(f"{data.name} has only one class to train on, {every[0]!r}. A classifier needs two or more.")
     return np.argsort(order)[numbers], every[: trained.sum()], every
+
+
+def require_classes(data: Dataset, purpose: Task) -> None:
+    """Refuse targets that are no classes, before a split tries to keep them in proportion."""
+    if data.targets is not None and purpose != "regress":
+        _check_classes(data, numbered(data.targets, data.name)[1], purpose)
 
 
 def _check_classes(data: Dataset, found: tuple[Label, ...], purpose: Task) -> None:

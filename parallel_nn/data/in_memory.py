@@ -25,7 +25,13 @@ _SMALL = 2**16
 
 
 def from_arrays(
-    x: Any, y: Any, purpose: Task, layout: Layout = "steps-first", settings: DataSettings | None = None, seed: int = 0
+    x: Any,
+    y: Any,
+    purpose: Task,
+    layout: Layout = "steps-first",
+    settings: DataSettings | None = None,
+    seed: int = 0,
+    validation: float = 0.0,
 ) -> Split:
     """Training patterns from an array, nested lists, a list of sequences of different lengths, or a data frame."""
     request = Request.training(settings or DataSettings(), purpose)
@@ -33,7 +39,7 @@ def from_arrays(
         raise InputError("This model requires y to be passed, but the target y is None.")
     data = _dataset(x, y, request, layout)
     check_options(data, request)
-    return split(data, purpose, seed)
+    return split(data, purpose, seed, validation)
 
 
 def arrays_like(x: Any, encoding: Encoding, layout: Layout = "steps-first", any_length: bool | None = None) -> Patterns:

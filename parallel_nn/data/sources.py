@@ -1,6 +1,7 @@
 """Which reader takes a DATA argument. Each is imported only when it is needed."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
@@ -41,6 +42,7 @@ def read(source: str | Path, request: Request) -> Dataset:
         with reading(path, "a file or a folder"):
             reader = _reader(path, str(source))
         data = reader(path, request)
+        data = replace(data, files=(path, *data.files))
     if data.targets is None and request.targets == "required" and request.purpose != "forecast":
         raise InputError(
             f"{data.name} has no targets. Give images in a folder for each class, an array y beside x, "

@@ -61,6 +61,9 @@ class DataSettings(ReadingSettings):
     holdout: float | None = option(
         None, "Test on this fraction of the patterns, or on this many; of a series, on its end.", above=0, metavar="F"
     )
+    split: Literal["random", "last"] | None = option(
+        None, "Whether patterns are set aside at random or from the end; left out, from the end of a log."
+    )
     train_per_class: int | None = option(
         None, "Train on the first N patterns of each class, and test on the rest.", least=1, metavar="N"
     )

@@ -12,7 +12,7 @@ import numpy as np
 
 from parallel_nn.data import limits
 from parallel_nn.data.arrays import packed
-from parallel_nn.data.arrays.pairs import choose_pair
+from parallel_nn.data.arrays.pairs import PATTERN_NAMES, TARGET_NAMES, Shape, choose_pair
 from parallel_nn.data.arrays.reading import from_stack
 from parallel_nn.data.arrays.stacks import LARGE_BYTES, Stack, spans, typed
 from parallel_nn.data.dataset import Dataset, Request, reading
@@ -33,18 +33,29 @@ def read_hdf5(path: Path, request: Request) -> Dataset:
             return _prepared(path, file, request)
         if "format_version" in file.attrs and "weights" in file:
             raise InputError(f"{path} is a run file, not data. The run file comes first, and DATA after it.")
-        shapes: dict[str, tuple[int, ...]] = {}
-        file.visititems(lambda key, item: shapes.update({key: item.shape} if isinstance(item, h5py.Dataset) else {}))
-        x, y, notes = choose_pair(path, shapes, request)
-        values, targets = _stack(path, file[x]), None if y is None else _array(path, file[y])
+        x, y, notes = choose_pair(path, dict(_shapes(file)), request)
+        values, targets = _stack(file[x], f"{path}: {x}"), None if y is None else _array(file[y], f"{path}: {y}")
+        holders = tuple(Path(file[key].file.filename) for key in (x, y) if key)
     data = from_stack(str(path), values, targets, request)
     data.notes.extend(notes)
-    return data
+    return replace(data, files=holders)
 
 
-def _stack(path: Path, stored: h5py.Dataset) -> Stack:
-    key, shape, dtype = stored.name, stored.shape, stored.dtype
-    name = f"{path}: {key.lstrip('/')}"
+def _shapes(group: h5py.Group, prefix: str = "", above: tuple[h5py.Group, ...] = ()) -> Iterator[tuple[str, Shape]]:
+    """The shape of every array under each of its names. `visititems` would pass over links."""
+    for key in group:
+        item = group.get(key)
+        if item is None and key.lower() in (*PATTERN_NAMES, *TARGET_NAMES):
+            raise ValueError(f"{prefix}{key} is a link to something that is not there")
+        if isinstance(item, h5py.Dataset):
+            yield prefix + key, item.shape
+        elif isinstance(item, h5py.Group) and item not in (group, *above):
+            yield from _shapes(item, f"{prefix}{key}/", (group, *above))
+
+
+def _stack(stored: h5py.Dataset, name: str) -> Stack:
+    """An array, from the file that holds it, which behind an external link is not the one that was opened."""
+    path, key, shape, dtype = Path(stored.file.filename), stored.name, stored.shape, stored.dtype
     if stored.external or stored.is_virtual:
         raise InputError(f"{name} lies in other files. Copy it into one, or name the file that holds it.")
     most = max(LARGE_BYTES, limits.DEFLATE_RATIO * min(stored.id.get_storage_size(), path.stat().st_size))
@@ -66,8 +77,8 @@ def _stack(path: Path, stored: h5py.Dataset) -> Stack:
     return Stack(name, shape, dtype, blocks)
 
 
-def _array(path: Path, stored: h5py.Dataset) -> Array:
-    array = _stack(path, stored).array()
+def _array(stored: h5py.Dataset, name: str) -> Array:
+    array = _stack(stored, name).array()
     return np.strings.decode(array.astype("S"), errors="replace") if h5py.check_string_dtype(stored.dtype) else array
 
 
@@ -83,14 +94,14 @@ def _prepared(path: Path, file: h5py.File, request: Request) -> Dataset:
             f"{path} was prepared for --task {told['task']}. Give that, or prepare it again for this task."
         )
     done = DataSettings.pick(told["settings"])
-    values = _stack(path, file["x"])
+    values = _stack(file["x"], f"{path}: x")
     if not told["columns"] and told["kind"] != "series":
         values = typed(values)
-    parts: dict[str, Any] = {key: _array(path, file[key]) for key in EXTRAS if key in file}
+    parts: dict[str, Any] = {key: _array(file[key], f"{path}: {key}") for key in EXTRAS if key in file}
     parts |= {key: tuple(told[key]) for key in ("columns", "header", "outputs", "levels") if told[key]}
     parts |= {key: told[key] for key in ("per_step", "usual_ink")}
     if "y" in file and request.targets != "ignored":
-        parts["targets"] = _array(path, file["y"])
+        parts["targets"] = _array(file["y"], f"{path}: y")
     categories = {name: tuple(texts) for name, texts in told["categories"].items()}
     data = Dataset(str(path), told["kind"], values, done, categories=categories, **parts)
     _require_whole(data, request)

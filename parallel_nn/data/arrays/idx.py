@@ -2,6 +2,7 @@
 
 import math
 import struct
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -34,7 +35,8 @@ def read_idx(path: Path, request: Request) -> Dataset:
                 f"{path} has no labels beside it. They are found by name: "
                 "train-labels-idx1-ubyte for train-images-idx3-ubyte, with or without .gz."
             )
-    return from_stack(str(path), values, _array(labels).array() if labels else None, request)
+    data = from_stack(str(path), values, _array(labels).array() if labels else None, request)
+    return replace(data, files=(labels,) if labels else ())
 
 
 def _array(path: Path) -> Stack:

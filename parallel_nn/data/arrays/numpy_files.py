@@ -4,6 +4,7 @@ import struct
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import IO
 
@@ -25,7 +26,7 @@ def read_npy(path: Path, request: Request) -> Dataset:
     labels = None if request.targets == "ignored" or request.purpose == "forecast" else labels_beside(path)
     data = from_stack(str(path), _npy(path), _npy(labels).array() if labels else None, request)
     data.notes.extend([f"The targets of {path} are read from {labels}."] if labels else [])
-    return data
+    return replace(data, files=(labels,) if labels else ())
 
 
 def read_npz(path: Path, request: Request) -> Dataset:

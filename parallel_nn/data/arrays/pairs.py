@@ -7,10 +7,11 @@ from pathlib import Path
 from parallel_nn.data.dataset import Request, listed
 from parallel_nn.errors import InputError
 
-Shapes = Mapping[str, tuple[int, ...]]
+Shape = tuple[int, ...]
+Shapes = Mapping[str, Shape]
 
-_PATTERNS = ("x", "images", "image", "data", "features", "inputs", "patterns")
-_TARGETS = ("y", "labels", "label", "targets", "target")
+PATTERN_NAMES = ("x", "images", "image", "data", "features", "inputs", "patterns")
+TARGET_NAMES = ("y", "labels", "label", "targets", "target")
 
 
 def choose_pair(path: Path, shapes: Shapes, request: Request) -> tuple[str, str | None, list[str]]:
@@ -23,7 +24,7 @@ def choose_pair(path: Path, shapes: Shapes, request: Request) -> tuple[str, str 
         notes.append(f"{path} holds a training and a test set; the {side} set is read: {listed(list(shapes))}.")
     y = _asked_for(path, shapes, request)
     rest = [name for name in shapes if name != y]
-    x = _one(rest, _PATTERNS) or _only([name for name in rest if len(shapes[name]) > 1]) or _only(rest)
+    x = _one(rest, PATTERN_NAMES) or _only([name for name in rest if len(shapes[name]) > 1]) or _only(rest)
     if x is None:
         held = ", ".join(f"{name} {shape}" for name, shape in list(shapes.items())[:8]) or "no array"
         raise InputError(f"{path} holds {held}, so it is not clear which are the patterns. Name them x, and targets y.")
@@ -31,7 +32,7 @@ def choose_pair(path: Path, shapes: Shapes, request: Request) -> tuple[str, str 
         return x, None, notes
     rest.remove(x)
     fitting = [name for name in rest if shapes[name][0] == shapes[x][0]]
-    y = y or _one(rest, _TARGETS)
+    y = y or _one(rest, TARGET_NAMES)
     if y is None and fitting and (request.targets == "required" or x != "x"):
         y = _only(fitting)
         if y is None and request.targets == "required":
@@ -50,8 +51,8 @@ def labels_beside(path: Path) -> Path | None:
     wanted = [
         [*words[:place], target, *words[place + 1 :]]
         for place, word in enumerate(words)
-        if word in _PATTERNS
-        for target in _TARGETS
+        if word in PATTERN_NAMES
+        for target in TARGET_NAMES
     ]
     found = [file for file in path.parent.iterdir() if plain(file.name) in wanted and file.is_file()]
     return min(found, key=lambda file: (wanted.index(plain(file.name)), file.name), default=None)

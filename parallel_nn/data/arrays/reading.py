@@ -36,7 +36,7 @@ def from_stack(name: str, x: Stack, y: Array | None, request: Request, starts: A
 def with_targets(data: Dataset, y: Array | None, request: Request) -> Dataset:
     if y is None or request.targets == "ignored":
         return data
-    return _real(data, y) if request.purpose == "regress" else replace(data, targets=_labels(data, y))
+    return _real(data, y, request) if request.purpose == "regress" else replace(data, targets=_labels(data, y))
 
 
 def starts_of(lengths: Sequence[int] | Array) -> Array:
@@ -114,7 +114,7 @@ def _labels(data: Dataset, y: Array) -> Array:
     return y.reshape(-1)
 
 
-def _real(data: Dataset, y: Array) -> Dataset:
+def _real(data: Dataset, y: Array, request: Request) -> Dataset:
     shape = data.values.shape
     if data.starts is not None and len(y) == shape[0] != len(data) and y.ndim <= 2:
         return replace(data, targets=y, per_step=True)
@@ -124,9 +124,13 @@ def _real(data: Dataset, y: Array) -> Dataset:
             f"The targets of {data.name} have shape {y.shape}, which is neither (patterns, outputs) nor "
             f"(patterns, steps, outputs) for patterns of shape {shape}."
         )
-    per_step = y.ndim == 3 or (y.ndim == 2 and len(shape) == 3 and y.shape[1] == shape[1] > 1)
-    if per_step and y.ndim == 2:
-        data.notes.append(f"The targets of {data.name} have a column for each step, and are taken as one a step.")
+    a_column_a_step = y.ndim == 2 and len(shape) == 3 and y.shape[1] == shape[1] > 1
+    per_step = y.ndim == 3 or (a_column_a_step and request.like is not None and request.like.per_step)
+    if a_column_a_step and request.like is None:
+        data.notes.append(
+            f"The targets of {data.name} are {shape[1]} outputs for each pattern. For one target at each step, "
+            "give them the shape (patterns, steps, 1)."
+        )
     return replace(data, targets=y, per_step=per_step, kind="sequences" if per_step else data.kind)
 
 

@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
@@ -38,10 +38,12 @@ def read_folder(folder: Path, request: Request) -> Dataset:
         raise InputError(f"--task forecast takes one series, and {folder} is a folder. Name a table or an array.")
     listing = list_folder(folder, request)
     if listing.images:
-        return _images(str(folder), listing, request)
-    from parallel_nn.data.tables.frames import read_recordings
+        data = _images(str(folder), listing, request)
+    else:
+        from parallel_nn.data.tables.frames import read_recordings
 
-    return read_recordings(listing, request)
+        data = read_recordings(listing, request)
+    return replace(data, files=tuple(folder / name for name in listing.ids))
 
 
 def read_image_file(path: Path, request: Request) -> Dataset:

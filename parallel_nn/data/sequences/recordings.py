@@ -65,6 +65,7 @@ def gather_recordings(
         starts=starts,
         targets=targets,
         per_step=per_step,
+        is_log=files is None and not owners.any(),
         ids=_ids(sheet, roles if files is None else Roles(), owners[order], order, starts[:-1]),
         groups=(owners[firsts] if divided else None) if data.groups is None else data.groups[firsts],
     )

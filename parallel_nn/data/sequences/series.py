@@ -8,9 +8,9 @@ import numpy as np
 from parallel_nn.data.dataset import Dataset, Loaded, Need, Split
 from parallel_nn.data.encoding import Column, Encoding
 from parallel_nn.data.sequences.windows import take_windows
-from parallel_nn.data.splits import held_count
+from parallel_nn.data.splits import held_count, validation_count
 from parallel_nn.data.tables.columns import carried_forward
-from parallel_nn.errors import InputError
+from parallel_nn.errors import InputError, setting
 from parallel_nn.models.patterns import Array, Patterns
 
 _JUDGED_ROWS = 5000
@@ -38,11 +38,13 @@ def _useful_lags(series: Array, most: int) -> int:
     return int(np.argmin(np.log(left) + (rows + orders + 1) / (rows - orders - 3)))
 
 
-def fit(data: Dataset) -> Split:
+def fit(data: Dataset, validation: float = 0.0) -> Split:
     """Training windows from the start of the series, and with --holdout test windows for its last rows."""
     settings = data.settings
     if settings.train_per_class:
         raise InputError("--train-per-class needs classes, and a series has none. Use --holdout to test on its end.")
+    if settings.split == "random":
+        raise InputError(f"A series is always tested on its end. Leave out {setting('split')}.")
     values, known = _filled(data, np.empty((0, data.values.shape[1])))
     end = len(values) - (held_count(settings.holdout, len(values), "rows") if settings.holdout else 0)
     window = settings.window or default_window(values[:end])
@@ -52,7 +54,7 @@ def fit(data: Dataset) -> Split:
         *("series", "forecast", train.shape, (), names),
         columns=tuple(map(Column, data.columns)) if data.columns else None,
         header=data.header,
-        settings=replace(settings, window=window, holdout=None),
+        settings=replace(settings, window=window, holdout=None, split=None),
         tail=tuple(map(tuple, values[end - window : end].tolist())),
         tail_times=() if data.times is None else tuple(data.times[max(0, end - window - 1) : end].tolist()),
     )
@@ -61,7 +63,8 @@ def fit(data: Dataset) -> Split:
         ends = _ends(data, values, known, window, end)
         test = Loaded(_windows(values, ends, window), data.names(ends))
     notes = [] if settings.window else [f"Each forecast looks back {window} steps; --window changes that."]
-    return Split(train, test, encoding, (*data.notes, *notes, *_gap_notes(data, known)))
+    notes = [*data.notes, *notes, *_gap_notes(data, known)]
+    return Split(train, test, encoding, tuple(notes), validation_count(validation, len(train)), data.files)
 
 
 def apply(data: Dataset, encoding: Encoding, targets: Need, sequel: bool = False) -> Loaded:
@@ -83,7 +86,7 @@ def apply(data: Dataset, encoding: Encoding, targets: Need, sequel: bool = False
     ):
         notes.append(f"{data.name} does not lie wholly after the training rows, so its error may flatter the model.")
     patterns = replace(patterns, y=None) if targets == "ignored" else patterns
-    return Loaded(patterns, data.names(ends - len(past)), (), tuple(notes))
+    return Loaded(patterns, data.names(ends - len(past)), (), tuple(notes), data.files)
 
 
 def last_window(data: Dataset, encoding: Encoding) -> Array:

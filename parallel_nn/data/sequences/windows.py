@@ -17,6 +17,11 @@ def take_windows(steps: Array, firsts: Array, window: int) -> Array:
     return np.ascontiguousarray(np.lib.stride_tricks.sliding_window_view(steps, window, axis=0).swapaxes(1, 2)[firsts])
 
 
+def window_counts(lengths: Array, window: int, stride: int | None) -> Array:
+    """How many whole windows fit into recordings of these lengths."""
+    return np.maximum(0, (lengths - window) // (stride or window) + 1)
+
+
 def windowed(
     patterns: Patterns, ids: Sequence[str], window: int, stride: int | None
 ) -> tuple[Patterns, list[str], list[str]]:
@@ -24,7 +29,7 @@ def windowed(
     lengths, stride = patterns.lengths, stride or window
     if window > lengths.max():
         raise InputError(f"--window {window} is longer than the longest recording, of {lengths.max()} steps. Lower it.")
-    counts = np.maximum(0, (lengths - window) // stride + 1)
+    counts = window_counts(lengths, window, stride)
     owners = np.repeat(np.arange(len(patterns)), counts)
     offsets = (np.arange(len(owners)) - np.repeat(np.cumsum(counts) - counts, counts)) * stride
     places = patterns.places[owners]
