@@ -137,16 +137,16 @@ class Training:
         return earlier.state()
 
     def _figures(self, team: Team) -> dict[str, Any]:
-        run, model = self.run, untrained(self.run.model, self.run.settings, self.data)
-        seen = run.problem.patterns * (run.log.step / model.epoch_steps if model.batch else 1)
+        run, plan = self.run, untrained(self.run.model, self.run.settings, self.data).plan
+        seen = run.problem.patterns * (run.log.step / plan.epoch_steps if plan.shuffled else 1)
         last = {name: value for epoch in run.log.history[-1:] for name, value in epoch.items() if name != "seconds"}
         return {
             "model": run.model,
             "ranks": team.size,
-            "lanes": model.lanes,
+            "lanes": plan.lanes,
             "patterns": run.problem.patterns,
             "steps": run.log.step,
-            **({"epochs": len(run.log.history)} if model.batch else {}),
+            **({"epochs": len(run.log.history)} if plan.shuffled else {}),
             **last,
             "train_seconds": run.log.seconds,
             "patterns_per_second": seen / run.log.seconds,
