@@ -13,7 +13,7 @@ def setting(name: str) -> str:
 
 def flag(name: str) -> str:
     """The command line's spelling of a setting."""
-    return "--" + name.replace("_", "-")
+    return "-n" if name == "n_ranks" else "--" + name.replace("_", "-")
 
 
 def spelt(message: str, spelling: Callable[[str], str] = flag) -> str:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection
 from dataclasses import fields
 from typing import TYPE_CHECKING, Any, Literal
 
-from parallel_nn.errors import flag
+from parallel_nn.errors import flag, spelt
 from parallel_nn.settings.catalogue import MODELS, settings_class
 from parallel_nn.settings.data import DataSettings
 from parallel_nn.settings.options import Settings
@@ -27,7 +27,7 @@ def add_settings(parser: argparse.ArgumentParser, kind: type[Settings], title: s
         if setting.name in skip:
             continue
         of_type, default = kind.kinds()[setting.name], setting.default
-        text = setting.metadata["help"].replace("%", "%%")
+        text = spelt(setting.metadata["help"]).replace("%", "%%")
         if of_type is bool:
             action: Any = argparse.BooleanOptionalAction if default is not False else "store_true"
             group.add_argument(flag(setting.name), action=action, default=None, help=text)

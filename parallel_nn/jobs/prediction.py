@@ -1,5 +1,6 @@
 """Using a trained model."""
 
+from collections.abc import Collection
 from contextlib import nullcontext
 from functools import partial
 
@@ -9,7 +10,7 @@ from parallel_nn.cluster.events import Listener
 from parallel_nn.cluster.mapping import BlockFunction, Spreader, apply_by_block
 from parallel_nn.cluster.running import Placement
 from parallel_nn.models import catalogue
-from parallel_nn.models.model import Model
+from parallel_nn.models.model import Model, Predictor
 from parallel_nn.models.patterns import Arrays, Patterns
 from parallel_nn.storage.runs import Run
 
@@ -23,28 +24,43 @@ def loaded(run: Run) -> Model:
 
 
 def predict(
-    model: Model, patterns: Patterns, placement: Placement | None = None, listener: Listener | None = None
+    model: Predictor,
+    patterns: Patterns,
+    placement: Placement | None = None,
+    listener: Listener | None = None,
+    wanted: Collection[str] | None = None,
 ) -> Arrays:
-    return shared_out(model, model.predict, patterns, placement, listener)
+    """The model's answers: those of its arrays that `wanted` names, or all."""
+    function = model.predict if wanted is None else keeping(wanted, model.predict)
+    return shared_out(model, function, patterns, placement, listener)
+
+
+def keeping(wanted: Collection[str], function: BlockFunction) -> BlockFunction:
+    """Drop the other arrays chunk by chunk: scores for all patterns and all classes may not fit the memory."""
+    return partial(_kept, wanted, function)
+
+
+def _kept(wanted: Collection[str], function: BlockFunction, patterns: Patterns, first: int) -> Arrays:
+    return {name: values for name, values in function(patterns, first).items() if name in wanted}
 
 
 def shared_out(
-    model: Model, function: BlockFunction, patterns: Patterns, placement: Placement | None, listener: Listener | None
+    model: Predictor, function: BlockFunction, patterns: Patterns, placement: Placement | None, listener: Listener | None
 ) -> Arrays:
-    """What one of the model's methods gives for all blocks of patterns, with the same bits however they are shared.
+    """What one of the model's methods gives for all chunks of patterns, with the same bits however they are shared.
 
     Without `placement` this takes one thread. Given no number of ranks, it takes a thread for each core, which spares
     starting ranks.
     """
     threads = 1
-    if placement is not None and (len(patterns) > model.block or placement.started):
+    if placement is not None and (len(patterns) > model.chunk or placement.started):
         if placement.ranks or placement.started:
-            return running.run(partial(_on_ranks, function, patterns, model.block), placement, listener)
+            return running.run(partial(_on_ranks, function, patterns, model.chunk), placement, listener)
         threads = placement.settled(lambda cores: cores).ranks or 1
     announcing = running.announcing_compilation(listener) if listener else _PLAIN
     with announcing, running.one_thread() if model.uses_blas else _PLAIN:
-        return apply_by_block(function, patterns, model.block, threads=threads)
+        return apply_by_block(function, patterns, model.chunk, threads=threads)
 
 
-def _on_ranks(function: BlockFunction, patterns: Patterns, block: int, team: Team) -> Arrays:
-    return Spreader(team)(function, patterns, block)
+def _on_ranks(function: BlockFunction, patterns: Patterns, chunk: int, team: Team) -> Arrays:
+    return Spreader(team)(function, patterns, chunk)

@@ -64,7 +64,6 @@ def train(
         run.log.data_sha256 = resuming.data_digest(data.train)
         if resume and (finished := _adopt_checkpoint(out, run, listener)):
             return finished
-        files.remove_partials(out)
     placement = (placement or Placement()).settled(partial(ranks.for_training, built, data.train))
     way_out = "Make the model smaller, or share it among the ranks of several hosts with --partition."
     require_memory(built.master_bytes(placement.started or 1), f"Training this {model} model", way_out)

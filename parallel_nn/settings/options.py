@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, fields
 from functools import cache
 from typing import Any, Literal, Self
 
-from parallel_nn.errors import InputError, flag
+from parallel_nn.errors import InputError, setting
 
 
 def option(
@@ -35,18 +35,18 @@ class Settings:
     """
 
     def __post_init__(self) -> None:
-        for setting in fields(self):
-            value = getattr(self, setting.name)
-            if value is not None or setting.default is not None:
-                value = _parse(setting.name, self.kinds()[setting.name], value, setting.metadata["bounds"])
-                object.__setattr__(self, setting.name, value)
+        for each in fields(self):
+            value = getattr(self, each.name)
+            if value is not None or each.default is not None:
+                value = _parse(each.name, self.kinds()[each.name], value, each.metadata["bounds"])
+                object.__setattr__(self, each.name, value)
 
     @classmethod
     @cache
     def kinds(cls) -> dict[str, Any]:
         """Each setting's type, without its None."""
         hints = typing.get_type_hints(cls)
-        return {setting.name: _without_none(hints[setting.name]) for setting in fields(cls)}
+        return {each.name: _without_none(hints[each.name]) for each in fields(cls)}
 
     @classmethod
     def pick(cls, values: Mapping[str, Any]) -> Self:
@@ -71,14 +71,14 @@ def _parse(name: str, kind: Any, value: Any, bounds: Mapping[str, float | None])
     if kind in (int, float):
         return _bounded(name, _number(name, kind, value), bounds)
     if kind is bool and value not in (True, False):
-        raise InputError(f"{flag(name)} must be True or False, not {value!r}.")
+        raise InputError(f"{setting(name)} must be True or False, not {value!r}.")
     return kind(value)
 
 
 def _choice(name: str, choices: tuple[str, ...], value: Any) -> str:
     spelled = str(value).strip().lower().replace("_", "-")
     if spelled not in choices:
-        raise InputError(f"{flag(name)} must be one of {', '.join(choices)}; not {value!r}.")
+        raise InputError(f"{setting(name)} must be one of {', '.join(choices)}; not {value!r}.")
     return spelled
 
 
@@ -89,7 +89,7 @@ def _number(name: str, kind: type, value: Any) -> float:
             return number
     except (TypeError, ValueError, OverflowError):
         pass
-    raise InputError(f"{flag(name)} must be {'a whole' if kind is int else 'a finite'} number, not {value!r}.")
+    raise InputError(f"{setting(name)} must be {'a whole' if kind is int else 'a finite'} number, not {value!r}.")
 
 
 def _bounded(name: str, number: float, bounds: Mapping[str, float | None]) -> float:
@@ -98,5 +98,5 @@ def _bounded(name: str, number: float, bounds: Mapping[str, float | None]) -> fl
             continue
         holds = {"at least": number >= bound, "at most": number <= bound, "above": number > bound}
         if not holds.get(words, number < bound):
-            raise InputError(f"{flag(name)} must be {words} {bound}, not {number}.")
+            raise InputError(f"{setting(name)} must be {words} {bound}, not {number}.")
     return number

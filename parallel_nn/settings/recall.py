@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from parallel_nn.errors import InputError, flag
+from parallel_nn.errors import InputError, setting
 from parallel_nn.settings.options import Settings, option
 
 
@@ -56,4 +56,4 @@ class RecallSettings(AttentionSettings):
         for owner, names in owners.items():
             for name in names:
                 if owner != model and getattr(self, name) != getattr(RecallSettings, name):
-                    raise InputError(f"{flag(name)} is for {owner} models, and this one is {model}. Leave it out.")
+                    raise InputError(f"{setting(name)} is for {owner} models, and this one is {model}. Leave it out.")

@@ -10,7 +10,7 @@ from parallel_nn.cli.app import run_command
 from parallel_nn.data.loading import load_training
 from parallel_nn.errors import InputError
 from parallel_nn.settings.data import DataSettings
-from parallel_nn.storage.files import publishing, remove_partials
+from parallel_nn.storage.files import publishing
 from parallel_nn.storage.runs import read_run
 
 RELEASED = Path(__file__).parent / "format-1"
@@ -74,14 +74,6 @@ def test_a_failed_write_leaves_the_earlier_file_and_nothing_else(tmp_path):
         temporary.write_text("half")
         raise ZeroDivisionError
     assert [entry.read_text() for entry in tmp_path.iterdir()] == ["earlier"]
-
-
-def test_only_this_files_leftovers_are_removed(tmp_path):
-    names = [".run.0123abcd.partial.h5", ".other.0123abcd.partial.h5", "run.h5"]
-    for name in names:
-        (tmp_path / name).touch()
-    remove_partials(tmp_path / "run.h5")
-    assert sorted(entry.name for entry in tmp_path.iterdir()) == names[1:]
 
 
 def test_format_1_prepared_data_still_gives_its_patterns():
