@@ -2,7 +2,6 @@
 
 import hashlib
 import inspect
-import shutil
 import sys
 import tempfile
 from collections.abc import Callable
@@ -10,17 +9,16 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import numba
-from numba import types
-from numba.core import codegen, config
-from numba.core.compiler_lock import global_compiler_lock
+from llvmlite import binding
+from numba import config, types
 
-from parallel_nn.kernels import cache
+from parallel_nn.kernels import cache, numba_internals
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 """A compiled function has its source's signature, so the type checker checks every call."""
 
-FEATURES: str = codegen.get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
-OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
+FEATURES: str = numba_internals.cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
+OPTIONS = {"nogil": True, "error_model": "numpy", **numba_internals.known_options(no_cfunc_wrapper=True, _nrt=False)}
 """Kernels allocate nothing, so views need no reference counts. Without the GIL, the heartbeat goes on beside them."""
 
 
@@ -36,45 +34,40 @@ def array(dtype: Any, dimensions: int, layout: str = "C", *, writes: bool = Fals
 
 def helper(function: Function) -> Function:
     """Compile a function that only kernels call, as part of them."""
-    return numba.njit(no_cpython_wrapper=True, **OPTIONS)(function)
+    return numba.njit(**numba_internals.known_options(no_cpython_wrapper=True), **OPTIONS)(function)
 
 
 def kernel(*arguments: Any) -> Callable[[Function], Function]:
     """Compile a function now, for exactly these argument types, or load it from the cache.
 
     numba writes its cache without a lock. So each process compiles into a folder of its own and publishes it by
-    rename: any number of ranks may compile at once, on any file system, and none waits for another.
+    rename: any number of ranks may compile at once, on any file system, and none waits for another. A kernel
+    whose files are damaged is compiled again.
     """
 
     def decorate(function: Function) -> Function:
         folder = cache.root() / f"{function.__name__}-{_fingerprint(function)}"
-        if folder.exists():
+        if cache.is_sound(folder):
             return _compile(function, arguments, folder)
         while cache.ANNOUNCE:
             cache.ANNOUNCE.pop()()
         private = Path(tempfile.mkdtemp(prefix="compiling-", dir=cache.root()))
         compiled = _compile(function, arguments, private)
-        try:
-            private.rename(folder)
-        except OSError:  # another process was first
-            shutil.rmtree(private, ignore_errors=True)
+        cache.publish(private, folder)
         return compiled
 
     return decorate
 
 
-@global_compiler_lock
 def _compile(function: Callable[..., Any], arguments: tuple[Any, ...], folder: Path) -> Any:
-    usual, config.CACHE_DIR = config.CACHE_DIR, str(folder)
-    try:
-        dispatcher = numba.njit(cache=True, **OPTIONS)(function)
-    finally:
-        config.CACHE_DIR = usual
-    # numba's own way to a cached function first imports its whole compiler, which is half of a short command's time.
-    if cached := dispatcher._cache._load_overload(arguments, dispatcher.targetctx):
-        dispatcher.add_overload(cached)
-    else:
-        dispatcher.compile(arguments)
+    with numba_internals.compiler_lock():
+        usual, config.CACHE_DIR = config.CACHE_DIR, str(folder)
+        try:
+            dispatcher = numba.njit(cache=True, **OPTIONS)(function)
+        finally:
+            config.CACHE_DIR = usual
+        if not numba_internals.load_cached(dispatcher, arguments):
+            dispatcher.compile(arguments)
     dispatcher.disable_compile()
     return dispatcher
 
@@ -83,7 +76,7 @@ def _fingerprint(function: Callable[..., Any]) -> str:
     """All that the machine code depends on, including the kernel modules that it draws on, which numba overlooks."""
     sources = sorted(_sources(function.__module__, set()))
     stamps = [(source, Path(source).stat().st_mtime_ns, Path(source).stat().st_size) for source in sources]
-    cpu = config.CPU_NAME or codegen.ll.get_host_cpu_name()
+    cpu = config.CPU_NAME or binding.get_host_cpu_name()
     return hashlib.sha256(repr((stamps, cpu, FEATURES, numba.__version__, sys.version)).encode()).hexdigest()[:16]
 
 

@@ -3,10 +3,9 @@
 Both passes are sums of whole rows, which vectorise; the pass along the rows runs on the transposed image.
 """
 
-from typing import Any
-
 import numpy as np
 from numba import int32, uint8
+from numpy.typing import NDArray
 
 from parallel_nn.kernels.compiler import array, helper, kernel
 
@@ -14,14 +13,14 @@ _FRACTION_BITS = 22
 
 
 @helper
-def _transpose(source: Any, out: Any) -> None:
+def _transpose(source: NDArray[np.uint8], out: NDArray[np.uint8]) -> None:
     for row in range(out.shape[0]):
         for column in range(out.shape[1]):
             out[row, column] = source[column, row]
 
 
 @helper
-def _mix_rows(source: Any, out: Any, sums: Any) -> None:
+def _mix_rows(source: NDArray[np.uint8], out: NDArray[np.uint8], sums: NDArray[np.int32]) -> None:
     """Each row of `out` is a mean of rows of `source` under a triangle, which widens when the image shrinks."""
     scale = len(source) / len(out)
     reach = max(scale, 1.0)
@@ -47,7 +46,14 @@ def _triangle(tap: int, centre: float, reach: float) -> float:
 
 
 @kernel(array(uint8, 2), *[array(uint8, 2, writes=True)] * 4, array(int32, 1, writes=True))
-def _resize(source: Any, turned: Any, stretched: Any, upright: Any, out: Any, sums: Any) -> None:
+def _resize(
+    source: NDArray[np.uint8],
+    turned: NDArray[np.uint8],
+    stretched: NDArray[np.uint8],
+    upright: NDArray[np.uint8],
+    out: NDArray[np.uint8],
+    sums: NDArray[np.int32],
+) -> None:
     _transpose(source, turned)
     _mix_rows(turned, stretched, sums)
     _transpose(stretched, upright)

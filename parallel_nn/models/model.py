@@ -5,7 +5,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, NamedTuple, Never, Protocol, runtime_checkable
+from typing import Any, ClassVar, Never, Protocol, runtime_checkable
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -107,13 +107,6 @@ class Review:
     notes: tuple[str, ...] = ()
 
 
-class ArraySpec(NamedTuple):
-    """The shape and the type of an array that is yet to be made."""
-
-    shape: tuple[int, ...]
-    dtype: DTypeLike
-
-
 class Spread(ABC):
     """Applies a function to fixed chunks of patterns, on whatever ranks there are."""
 
@@ -144,6 +137,10 @@ class Stateful(Protocol):
     @abstractmethod
     def initial(self, patterns: Patterns) -> Arrays:
         """The state before the first step. Only the master calls this, with all training patterns."""
+
+    def continued(self, state: Arrays, patterns: Patterns) -> Arrays:
+        """In place of `initial`: the state in which a trained model goes on to learn from other patterns."""
+        return state
 
     @abstractmethod
     def start(self, state: Arrays, exchange: Exchange) -> None:
@@ -218,6 +215,8 @@ class Counted(Protocol):
 class Predictor(Described, Protocol):
     """What answering asks of a trained model."""
 
+    predicts_unfinished: ClassVar[bool] = False
+    """Whether the weights of a checkpoint can predict."""
     chunk: int = 256
     """Patterns that `predict` takes at once."""
     any_length: bool = False
@@ -228,6 +227,10 @@ class Predictor(Described, Protocol):
     def check(self, weights: Mapping[str, Array], progress: Mapping[str, Array]) -> None:
         """Raise ValueError, with the reason, if a run file's arrays are not those that the settings make."""
         return
+
+    def check_unfinished(self, weights: Mapping[str, Array], progress: Mapping[str, Array]) -> None:
+        """As `check`, for a checkpoint, which may lack the arrays that later steps make."""
+        self.check(weights, progress)
 
     @abstractmethod
     def load(self, weights: Mapping[str, Array]) -> None:

@@ -1,12 +1,8 @@
 """How much memory a model may plan on."""
 
-GB = 1e9
+from parallel_nn.resources.memory import GB, total_bytes
 
 
 def memory_limit(gigabytes: float | None) -> float:
-    """The bytes that a rank may give to weights: what the user allows, or else 4 GB or half the machine's memory."""
-    if gigabytes is not None:
-        return gigabytes * GB
-    import psutil
-
-    return min(4 * GB, psutil.virtual_memory().total / 2)
+    """The bytes that a rank may give to weights: what the user allows, or else 4 GB or half of what it can have."""
+    return min(4 * GB, total_bytes() / 2) if gigabytes is None else gigabytes * GB

@@ -11,6 +11,7 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
+from numpy.typing import NDArray
 
 from parallel_nn.kernels.compiler import FEATURES, array, helper, kernel
 
@@ -58,7 +59,14 @@ def _tile(_: Any, totals: Any, words: Any, row: Any, column: Any, depth: Any) ->
 
 
 @helper
-def _pack(line: Any, sums: Any, x: Any, picks: Any, labels: Any, middle: int) -> None:
+def _pack(
+    line: NDArray[np.uint32],
+    sums: NDArray[np.int32],
+    x: NDArray[np.uint8],
+    picks: NDArray[np.int64],
+    labels: NDArray[np.int64],
+    middle: int,
+) -> None:
     """Put v + 128 of up to four patterns into the bytes of a line of words, and add their v to their classes' sums."""
     for j in range(len(line)):
         line[j] = 0x80808080  # four times v = 0, which stands in for missing patterns
@@ -70,7 +78,15 @@ def _pack(line: Any, sums: Any, x: Any, picks: Any, labels: Any, middle: int) ->
             total[j] += np.int8(signed)
 
 
-def _add_products(totals: Any, sums: Any, words: Any, x: Any, picks: Any, labels: Any, middle: int) -> None:
+def _add_products(
+    totals: NDArray[np.int32],
+    sums: NDArray[np.int32],
+    words: NDArray[np.uint32],
+    x: NDArray[np.uint8],
+    picks: NDArray[np.int64],
+    labels: NDArray[np.int64],
+    middle: int,
+) -> None:
     """Add the rows `picks` of x to the lower triangle of `totals` and to `sums` (classes, features)."""
     for start in range(0, len(picks), 4 * DEPTH):
         depth = min(DEPTH, (len(picks) - start + 3) // 4)
@@ -82,7 +98,7 @@ def _add_products(totals: Any, sums: Any, words: Any, x: Any, picks: Any, labels
                 _tile(totals, words, row, column, depth)
 
 
-def _unfold(products: Any, totals: Any, sums: Any) -> None:
+def _unfold(products: NDArray[np.float64], totals: NDArray[np.int32], sums: NDArray[np.float64]) -> None:
     """Add the whole symmetric Σ v vᵀ to `products`, given the lower triangle of Σ (v + 128) vᵀ, and Σ v."""
     for i in range(len(sums)):
         for j in range(i + 1):

@@ -1,8 +1,8 @@
 """The online perceptron rule."""
 
-from typing import Any
-
+import numpy as np
 from numba import types
+from numpy.typing import NDArray
 
 from parallel_nn.kernels.compiler import array, helper, kernel
 from parallel_nn.kernels.simd.memory import WIDTH
@@ -12,7 +12,7 @@ _WEIGHTS = array(types.float32, 2, writes=True)
 
 
 @helper
-def _dot(left: Any, i: int, right: Any, j: int) -> Any:
+def _dot(left: NDArray[np.float32], i: int, right: NDArray[np.float32], j: int) -> np.float32:
     """Row i of `left` times row j of `right`, in two chains of multiply-adds so that neither waits for the other."""
     even = odd = fill(0.0)
     for column in range(0, left.shape[1], 2 * WIDTH):
@@ -25,13 +25,21 @@ def _dot(left: Any, i: int, right: Any, j: int) -> Any:
 
 
 @helper
-def _add_row(weights: Any, k: int, factor: float, rows: Any, i: int) -> None:
+def _add_row(weights: NDArray[np.float32], k: int, factor: float, rows: NDArray[np.float32], i: int) -> None:
     for column in range(0, rows.shape[1], WIDTH):
         store(weights, k, column, fma(factor, load(rows, i, column), load(weights, k, column)))
 
 
 @kernel(_WEIGHTS, _WEIGHTS, array(types.float32, 2), array(types.int64, 1), types.boolean, types.intp, types.intp)
-def learn(weights: Any, mean: Any, rows: Any, labels: Any, cascade: bool, done: int, count: int) -> None:
+def learn(
+    weights: NDArray[np.float32],
+    mean: NDArray[np.float32],
+    rows: NDArray[np.float32],
+    labels: NDArray[np.int64],
+    cascade: bool,
+    done: int,
+    count: int,
+) -> None:
     """Show `rows` in order: where t w_k·x <= 0, add t x to w_k, with t = +1 for class k and -1 for any other.
 
     In a cascade, stage k sees no pattern of an earlier class. `mean` becomes the mean of the weights over a pass of

@@ -4,10 +4,9 @@ A pattern is a row of uint64 words, +1 being a set bit, lowest bit first, padded
 operands in panels (panel, word, 16): the same word of 16 neighbouring bit strings fills two cache lines.
 """
 
-from typing import Any
-
 import numpy as np
 from numba import boolean, float64, int16, int32, int64, intp, uint8, uint64
+from numpy.typing import NDArray
 
 from parallel_nn.kernels.compiler import array, helper, kernel
 from parallel_nn.kernels.simd.bit_vector import COLUMNS, ROWS, bytes_above, count_differences
@@ -21,7 +20,9 @@ SQUARE = 32
 
 
 @kernel(array(uint8, 2), array(int64, 1), uint8, array(uint64, 2, writes=True), array(float64, 2, writes=True))
-def pack(x: Any, picks: Any, flip: Any, bits: Any, extremes: Any) -> None:
+def pack(
+    x: NDArray[np.uint8], picks: NDArray[np.int64], flip: int, bits: NDArray[np.uint64], extremes: NDArray[np.float64]
+) -> None:
     """Rows `picks` of x as bits, and each one's (least, greatest) value. `flip` is 128 for int8 and 0 for uint8.
 
     A row with values on both sides of zero, or with one value only, is cut at zero, and any other at mid-range.
@@ -45,7 +46,7 @@ def pack(x: Any, picks: Any, flip: Any, bits: Any, extremes: Any) -> None:
 
 
 @helper
-def _swap_corners(square: Any, half: int, mask: Any) -> None:
+def _swap_corners(square: NDArray[np.uint64], half: int, mask: np.uint64) -> None:
     """One round of a 64 x 64 bit transposition, on WIDTH squares side by side."""
     for start in range(0, 64, 2 * half):
         for row in range(start, start + half):
@@ -57,7 +58,7 @@ def _swap_corners(square: Any, half: int, mask: Any) -> None:
 
 
 @kernel(array(uint64, 2), array(uint64, 3, writes=True), array(uint64, 2, writes=True))
-def transpose(bits: Any, panels: Any, square: Any) -> None:
+def transpose(bits: NDArray[np.uint64], panels: NDArray[np.uint64], square: NDArray[np.uint64]) -> None:
     """Patterns (P, words) into panels (4 words, ceil(P / 64), 16) of each neuron's P bits. square: (64, 16)."""
     for group in range(panels.shape[1]):
         count = min(64, len(bits) - 64 * group)
@@ -78,7 +79,7 @@ def transpose(bits: Any, panels: Any, square: Any) -> None:
 
 
 @helper
-def _differences(left: Any, right: Any, counts: Any) -> None:
+def _differences(left: NDArray[np.uint64], right: NDArray[np.uint64], counts: NDArray[np.int64]) -> None:
     for i in range(WIDTH):
         for j in range(WIDTH):
             counts[i, j] = 0
@@ -89,7 +90,14 @@ def _differences(left: Any, right: Any, counts: Any) -> None:
 
 
 @kernel(array(uint64, 3), array(uint64, 3), intp, boolean, array(int32, 2, writes=True), array(int64, 2, writes=True))
-def products(left: Any, right: Any, length: int, upper: bool, out: Any, counts: Any) -> None:
+def products(
+    left: NDArray[np.uint64],
+    right: NDArray[np.uint64],
+    length: int,
+    upper: bool,
+    out: NDArray[np.int32],
+    counts: NDArray[np.int64],
+) -> None:
     """out[i, j] = left string i . right string j, for whole panels. `upper` skips those below the diagonal."""
     band = max(4, BAND_BYTES // (8 * WIDTH * max(1, left.shape[1])))
     for first in range(0, len(right), band):
@@ -103,7 +111,7 @@ def products(left: Any, right: Any, length: int, upper: bool, out: Any, counts: 
 
 
 @helper
-def _mirror(slab: Any, matrix: Any, first: int) -> None:
+def _mirror(slab: NDArray[np.int32], matrix: NDArray[np.signedinteger], first: int) -> None:
     size = len(matrix) - first
     for top in range(0, min(len(slab), size), SQUARE):
         height = min(SQUARE, len(slab) - top, size - top)
@@ -119,12 +127,12 @@ def _mirror(slab: Any, matrix: Any, first: int) -> None:
 
 
 @kernel(array(int32, 2), array(int16, 2, writes=True), intp)
-def mirror_int16(slab: Any, matrix: Any, first: int) -> None:
+def mirror_int16(slab: NDArray[np.int32], matrix: NDArray[np.int16], first: int) -> None:
     """Copy what lies above a slab's diagonal to matrix[first:, first:], and its mirror image. The diagonal is zero."""
     _mirror(slab, matrix, first)
 
 
 @kernel(array(int32, 2), array(int32, 2, writes=True), intp)
-def mirror_int32(slab: Any, matrix: Any, first: int) -> None:
+def mirror_int32(slab: NDArray[np.int32], matrix: NDArray[np.int32], first: int) -> None:
     """As `mirror_int16`."""
     _mirror(slab, matrix, first)

@@ -1,8 +1,8 @@
 """The dense Hopfield rule's fields, which only the few patterns nearest to a probe contribute to."""
 
-from typing import Any
-
+import numpy as np
 from numba import float32, float64, int32, uint64
+from numpy.typing import NDArray
 
 from parallel_nn.kernels.compiler import array, kernel
 
@@ -10,7 +10,9 @@ STRETCH = 64
 
 
 @kernel(array(int32, 2), array(uint64, 2), array(float64, 1), array(float32, 2, writes=True))
-def blend(overlaps: Any, bits: Any, weights: Any, fields: Any) -> None:
+def blend(
+    overlaps: NDArray[np.int32], bits: NDArray[np.uint64], weights: NDArray[np.float64], fields: NDArray[np.float32]
+) -> None:
     """Each probe's weighted mean of the patterns `bits`, into zeros (probes, 64 words).
 
     A pattern that is d pixels further from the probe than the nearest has the weight weights[d], or none past the end.

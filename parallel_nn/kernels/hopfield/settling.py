@@ -5,10 +5,13 @@ the first-level cache; a field is K multiply-adds, and so is a flip. Without `ri
 overlaps are the state. No element depends on another, so a probe's bits do not depend on its neighbours or the CPU.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
+import numpy as np
 from numba import float32, int8, int32, int64, intp
-from numba.types import Tuple, UniTuple
+from numba.types import NamedTuple as Record
+from numba.types import NamedUniTuple
+from numpy.typing import NDArray
 
 from parallel_nn.kernels.compiler import array, helper, kernel
 from parallel_nn.kernels.simd.bit_vector import any_nonzero
@@ -29,17 +32,48 @@ from parallel_nn.kernels.simd.vector import (
 )
 
 GROUP = 2 * WIDTH
+"""Probes that settle together: a front and a back vector of them."""
+DEPTH = 128
+"""Neurons whose rows of `right` go into the overlaps at once, and stay in the first-level cache meanwhile."""
+Floats = NDArray[np.float32]
+Vector = Any
+"""WIDTH floats in a register, which only compiled code can hold."""
+
+
+class Network(NamedTuple):
+    left: Floats
+    right: Floats
+    """(N, K), or (0, 0) where `left` is W itself."""
+    own: Floats
+    thresholds: Floats
+    order: NDArray[np.int64]
+    """The order in which a sweep visits the neurons."""
+    tolerance: np.float32
+    """The largest field that counts as zero."""
+
+
+class Buffers(NamedTuple):
+    """Zeros to work in, with N padded to whole vectors and K to fours."""
+
+    rows: Floats
+    """(GROUP, N): probes on their way into and out of `spins`."""
+    spins: Floats
+    """(N, GROUP)"""
+    overlaps: Floats
+    """(K, GROUP)"""
+    jolts: Floats
+    """(N, GROUP): the noise in the fields. It has no rows if there is none."""
 
 
 @helper
-def _transpose(out: Any, source: Any, rows: int, columns: int) -> None:
+def _transpose(out: Floats, source: Floats, rows: int, columns: int) -> None:
     for row in range(0, rows, WIDTH):
         for column in range(0, columns, WIDTH):
             transpose_square(out, source, row, column)
 
 
 @helper
-def _gather(source: Any, picks: Any, rows: Any, out: Any) -> None:
+def _gather(source: NDArray[np.number], picks: NDArray[np.int64], rows: Floats, out: Floats) -> None:
     """out[i, lane] = source[picks[lane], i], through the buffer `rows`. Spare lanes repeat the last probe."""
     for lane in range(GROUP):
         line, values = rows[lane], source[picks[min(lane, len(picks) - 1)]]
@@ -49,7 +83,7 @@ def _gather(source: Any, picks: Any, rows: Any, out: Any) -> None:
 
 
 @helper
-def _scatter(spins: Any, picks: Any, rows: Any, states: Any) -> None:
+def _scatter(spins: Floats, picks: NDArray[np.int64], rows: Floats, states: NDArray[np.int8]) -> None:
     _transpose(rows, spins, len(spins), GROUP)
     for lane in range(len(picks)):
         line, values = rows[lane], states[picks[lane]]
@@ -58,7 +92,7 @@ def _scatter(spins: Any, picks: Any, rows: Any, states: Any) -> None:
 
 
 @helper
-def _fields(weights: Any, overlaps: Any) -> Any:
+def _fields(weights: Floats, overlaps: Floats) -> tuple[Vector, Vector]:
     """weights . overlaps for both halves of the group. Odd and even terms go apart, to hide the latency."""
     a = b = c = d = fill(0)
     for pair in range(len(weights) // 2):
@@ -69,14 +103,16 @@ def _fields(weights: Any, overlaps: Any) -> Any:
 
 
 @helper
-def _moved(overlaps: Any, k: int, half: int, weight: Any, change: Any) -> Any:
+def _moved(overlaps: Floats, k: int, half: int, weight: np.float32, change: Vector) -> Vector:
     values = fma(weight, change, load(overlaps, k, half))
     store(overlaps, k, half, values)
     return values
 
 
 @helper
-def _fields_after(weights: Any, overlaps: Any, flipped: Any, front: Any, back: Any) -> Any:
+def _fields_after(
+    weights: Floats, overlaps: Floats, flipped: Floats, front: Vector, back: Vector
+) -> tuple[Vector, Vector]:
     """As `_fields`, while adding the last neuron's changes times its row `flipped` to the overlaps in the same pass."""
     a = b = c = d = fill(0)
     for pair in range(len(weights) // 2):
@@ -90,7 +126,7 @@ def _fields_after(weights: Any, overlaps: Any, flipped: Any, front: Any, back: A
 
 
 @helper
-def _flip(spins: Any, neuron: int, half: int, field: Any, own: Any, tolerance: Any) -> Any:
+def _flip(spins: Floats, neuron: int, half: int, field: Vector, own: np.float32, tolerance: np.float32) -> Vector:
     """Turn the spins that oppose their field, less their own share of it. Returns their change."""
     spin = load(spins, neuron, half)
     change = if_less(multiply(spin, fma(-own, spin, field)), -tolerance, multiply(spin, -2), 0)
@@ -99,7 +135,7 @@ def _flip(spins: Any, neuron: int, half: int, field: Any, own: Any, tolerance: A
 
 
 @helper
-def _sweep(network: Any, sweeps: int, spins: Any, overlaps: Any, jolts: Any) -> Any:
+def _sweep(network: Network, sweeps: int, spins: Floats, overlaps: Floats, jolts: Floats) -> tuple[Vector, Vector]:
     """Update until nothing moves. Returns each probe's last sweep with a flip, for both halves of the group."""
     left, right, own, thresholds, order, tolerance = network
     front = back = front_last = back_last = fill(0)
@@ -124,34 +160,41 @@ def _sweep(network: Any, sweeps: int, spins: Any, overlaps: Any, jolts: Any) -> 
     return front_last, back_last
 
 
-_MATRIX, _VECTOR, _BUFFER = array(float32, 2), array(float32, 1), array(float32, 2, writes=True)
+# numba converts nothing inside a named tuple, so its arrays are declared as they come: writable.
+_MATRIX, _VECTOR = array(float32, 2, writes=True), array(float32, 1, writes=True)
 
 
 @kernel(
-    Tuple((_MATRIX, _MATRIX, _VECTOR, _VECTOR, array(int64, 1), float32)),
+    Record((_MATRIX, _MATRIX, _VECTOR, _VECTOR, array(int64, 1, writes=True), float32), Network),
     array(int8, 2, writes=True),
-    _MATRIX,
+    array(float32, 2),
     array(int64, 1),
     intp,
     array(int32, 1, writes=True),
-    UniTuple(_BUFFER, 4),
+    NamedUniTuple(_MATRIX, 4, Buffers),
 )
-def settle(network: Any, states: Any, noise: Any, picks: Any, sweeps: int, last: Any, buffers: Any) -> None:
+def settle(
+    network: Network,
+    states: NDArray[np.int8],
+    noise: Floats,
+    picks: NDArray[np.int64],
+    sweeps: int,
+    last: NDArray[np.int32],
+    buffers: Buffers,
+) -> None:
     """Give the rows `picks` of `states` up to `sweeps` sweeps; last[n] is the n-th one's last with a flip, or 0.
 
-    network: (left, right, own, thresholds, the order of the neurons, the largest field that counts as zero).
     noise: added to the fields, shaped like `states`; or without rows.
-    buffers: zeros shaped (32, N), (N, 32), (K, 32) and (N or 0, 32), with N in whole vectors and K in fours.
     """
     rows, spins, overlaps, jolts = buffers
-    right = network[1]
+    right = network.right
     for start in range(0, len(picks), GROUP):
         group = picks[start : start + GROUP]
         _gather(states, group, rows, spins)
         if len(noise):
             _gather(noise, group, rows, jolts)
-        for first in range(0, len(right), 128):
-            depth = (first, min(first + 128, len(right)), first, 0)
+        for first in range(0, len(right), DEPTH):
+            depth = (first, min(first + DEPTH, len(right)), first, 0)
             for k in range(0, right.shape[1], 4):
                 for lane in range(0, GROUP, 2 * REGISTER):
                     tile(4, 2, overlaps, right.T, spins, (k, lane), depth)

@@ -59,7 +59,8 @@ def from_fractions(empty: Moments, x: Array, picks: Array, labels: Array, origin
     if not len(picks) or np.abs((x[picks[0]] * 255 + 0.5) % 1 - 0.5).max() > 1e-3:  # spares loading the kernel
         return False
     levels = np.empty((len(picks), x.shape[1]), np.uint8)
-    if not getattr(kernels.levels, f"from_{x.dtype}")(levels, x, picks):
+    recover = kernels.levels.from_float32 if x.dtype == np.float32 else kernels.levels.from_float64
+    if not recover(levels, x, picks):
         return False
     add_sums(empty, levels, np.arange(len(picks)), labels, large=True)
     to_moments(empty, 255 * origin - middle(levels.dtype))

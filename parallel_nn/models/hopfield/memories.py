@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from parallel_nn import kernels
-from parallel_nn.kernels.simd.memory import aligned, padded
+from parallel_nn.kernels.simd.memory import WIDTH, aligned, padded
 from parallel_nn.models.hopfield import bits
 from parallel_nn.models.hopfield.couplings import Couplings
 from parallel_nn.models.patterns import Array
@@ -73,10 +73,15 @@ class Pairwise(Memory):
         couplings, none = self.couplings, np.empty((0, 0), np.float32)
         right = none if couplings.right is None else couplings.right
         thresholds = (self.thresholds / couplings.gain).astype(np.float32)
-        network = (couplings.left, right, couplings.own, thresholds, order, np.float32(TOLERANCE / couplings.gain))
+        tolerance = np.float32(TOLERANCE / couplings.gain)
+        network = kernels.settling.Network(couplings.left, right, couplings.own, thresholds, order, tolerance)
         group, neurons = kernels.settling.GROUP, padded(self.neurons)
-        heights = (neurons, right.shape[1], 0 if noise is None else neurons)
-        buffers = (aligned((group, neurons + 16)), *(aligned((height, group)) for height in heights))
+        buffers = kernels.settling.Buffers(
+            rows=aligned((group, neurons + WIDTH)),  # the spare vector spreads a column over the cache's sets
+            spins=aligned((neurons, group)),
+            overlaps=aligned((right.shape[1], group)),
+            jolts=aligned((0 if noise is None else neurons, group)),
+        )
         last = np.empty(len(picks), np.int32)
         jolts = none if noise is None else (noise / couplings.gain).astype(np.float32)
         kernels.settling.settle(network, states, jolts, picks, sweeps, last, buffers)

@@ -7,7 +7,8 @@ from parallel_nn.errors import InputError
 from parallel_nn.kernels.simd.memory import WIDTH
 from parallel_nn.models.hopfield.couplings import SUMMED, is_factored
 from parallel_nn.models.hopfield.sums import sum_type
-from parallel_nn.models.sizes import GB, memory_limit
+from parallel_nn.models.sizes import memory_limit
+from parallel_nn.resources.memory import GB
 from parallel_nn.settings.hopfield import HopfieldSettings
 
 LARGEST_AUTOMATIC_BASIS = 2**26

@@ -60,7 +60,8 @@ class Sums(Pass):
     def update(self, total: Array, step: int) -> None:
         space, (rows, column) = self.space, self._slab(step)
         if self.whole:
-            getattr(kernels.bits, f"mirror_{self.matrix.dtype}")(total, self.matrix, column)
+            mirror = kernels.bits.mirror_int16 if self.matrix.dtype == np.int16 else kernels.bits.mirror_int32
+            mirror(total, self.matrix, column)
         else:
             slab = self.matrix[step * self.height :][: len(rows)]
             slab[:] = total[: len(rows), : space.neurons]

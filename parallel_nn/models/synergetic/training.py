@@ -18,9 +18,10 @@ from parallel_nn.errors import InputError
 from parallel_nn.models.exchange import Exchange
 from parallel_nn.models.model import Batch, Cost, Model, Problem
 from parallel_nn.models.patterns import Array, Arrays, Patterns
-from parallel_nn.models.sizes import GB, memory_limit
+from parallel_nn.models.sizes import memory_limit
 from parallel_nn.models.synergetic.features import features, unit
 from parallel_nn.models.tiles import tiles
+from parallel_nn.resources.memory import GB
 from parallel_nn.settings.synergetic import SynergeticSettings
 
 TILE = 64
