@@ -47,7 +47,7 @@ def digests(model, arrays, options, placement):
     run = train(model, settings, data, placement=placement)
     assert run.figures["ranks"] == placement.comm.size
     memory = loaded(run)
-    memory.block = 32
+    memory.chunk = 32
     heat = {"temperature": 0.1, "sweeps": 1} if options.get("rule") in ("storkey", "dense") else {}
     found = recall(
         memory, data.train, RecallSettings(noise=0.1, occlude=0.1, **heat), placement=placement, details=True

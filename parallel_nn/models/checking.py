@@ -4,7 +4,6 @@ from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import DTypeLike
 
 from parallel_nn.models.patterns import Array
 
@@ -13,7 +12,8 @@ class ArraySpec(NamedTuple):
     """What an array must be like. An extent of None may be anything from 1 up."""
 
     shape: tuple[int | None, ...]
-    dtype: DTypeLike = np.float64
+    dtype: type = np.float64
+    """A NumPy type, or a family of them such as np.integer."""
 
     def admits(self, shape: tuple[int, ...]) -> bool:
         pairs = zip(shape, self.shape, strict=False)
@@ -37,8 +37,8 @@ def require_arrays(arrays: Mapping[str, Array], specs: Mapping[str, ArraySpec], 
         if name not in specs:
             raise ValueError(f"its settings make no array {name}")
         spec = specs[name]
-        if not spec.admits(values.shape) or values.dtype != spec.dtype:
-            made = f"{np.dtype(spec.dtype)} {spec.shape}".replace("None", "any")
+        if not spec.admits(values.shape) or not (np.issubdtype(values.dtype, spec.dtype) and values.dtype.isnative):
+            made = f"{spec.dtype.__name__} {spec.shape}".replace("None", "any")
             raise ValueError(f"its array {name} is {values.dtype} {values.shape}, but its settings make {made}")
 
 

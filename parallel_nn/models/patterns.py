@@ -14,7 +14,7 @@ Arrays = dict[str, Array]
 
 
 def joined(results: list[Arrays]) -> Arrays:
-    """The results of several blocks of patterns as one."""
+    """The results of several chunks of patterns as one."""
     return {name: np.concatenate([result[name] for result in results]) for name in results[0]}
 
 

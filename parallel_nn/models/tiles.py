@@ -8,7 +8,7 @@ CACHED_VALUES = 2**17
 
 
 def spans(count: int, width: int, values: int = CACHED_VALUES, least: int = 64) -> Iterator[slice]:
-    """Cuts of `count` rows of that width into blocks of about `values`, and of enough rows to keep BLAS busy."""
+    """Cuts of `count` rows of that width into runs of about `values`, and of enough rows to keep BLAS busy."""
     rows = max(values // width, least)
     return (slice(start, start + rows) for start in range(0, count, rows))
 

@@ -3,12 +3,13 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from parallel_nn.settings.model import Open
 from parallel_nn.settings.moments import MomentSettings
 from parallel_nn.settings.options import option
 
 
 @dataclass(frozen=True, kw_only=True)
-class BayesSettings(MomentSettings):
+class BayesSettings(MomentSettings[Open]):
     covariance: Literal["shared", "per-class", "diagonal"] = option(
         "shared", "One covariance for all classes (LDA), one for each (QDA), or variances alone (naive Bayes)."
     )

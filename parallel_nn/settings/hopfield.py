@@ -5,16 +5,18 @@ from typing import Literal
 
 from parallel_nn.errors import InputError
 from parallel_nn.settings.memory import MemorySettings
-from parallel_nn.settings.model import Task
+from parallel_nn.settings.model import Open, Task
 from parallel_nn.settings.options import option
+
+Thresholds = Literal["zero", "midpoint", "banded"]
 
 
 @dataclass(frozen=True, kw_only=True)
-class HopfieldSettings(MemorySettings):
+class HopfieldSettings(MemorySettings[Open]):
     rule: Literal["auto", "hebb", "centred", "storkey", "projection", "perceptron", "dense"] = option(
         "auto", "Learning rule. auto takes projection up to a pattern for four neurons, if it recalls them, else dense."
     )
-    thresholds: Literal["zero", "midpoint", "banded"] | None = option(
+    thresholds: Thresholds | Open = option(
         None, "The neurons' thresholds: midpoint for the centred rule and zero for the others, unless given."
     )
     partition: Literal["patterns", "neurons"] = option(

@@ -3,12 +3,13 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from parallel_nn.settings.model import Open
 from parallel_nn.settings.moments import MomentSettings
 from parallel_nn.settings.options import option
 
 
 @dataclass(frozen=True, kw_only=True)
-class LinearSettings(MomentSettings):
+class LinearSettings(MomentSettings[Open]):
     rule: Literal["perceptron", "least-squares", "piecewise"] = option("least-squares", "How the boundaries are found.")
     multiclass: Literal["argmax", "cascade"] = option(
         "argmax", "The highest score wins, or the first class that is told from all later ones."
@@ -18,7 +19,7 @@ class LinearSettings(MomentSettings):
         "Least squares: penalty on squared weights. Left out, 1, and less for features that span under 1.",
         least=0,
     )
-    epochs: int | None = option(None, "Perceptron and piecewise: passes over the patterns, at most.", least=1)
+    epochs: int | Open = option(None, "Perceptron and piecewise: passes over the patterns, at most.", least=1)
     patience: int = option(20, "Perceptron: stop after this many epochs without fewer errors.", least=1)
     pieces: int = option(8, "Piecewise: prototypes, and so linear pieces, of each class.", least=1)
     phi: Literal["none", "polynomial", "random"] = option("none", "A fixed map of the features before the rule.")

@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass
 
-from parallel_nn.settings.model import ModelSettings
+from parallel_nn.settings.model import ModelSettings, Open
 from parallel_nn.settings.options import option
 
 
 @dataclass(frozen=True, kw_only=True)
-class MemorySettings(ModelSettings):
+class MemorySettings(ModelSettings[Open]):
     memory: float | None = option(
         None, "Refuse weights that need more than this on a rank; 4 or half the machine's.", above=0, metavar="GB"
     )

@@ -87,5 +87,5 @@ def test_features_too_large_to_square_are_refused():
 
 
 def test_a_scatter_beyond_any_memory_is_refused_before_it_is_allocated():
-    with pytest.raises(InputError, match="would need about"):
+    with pytest.raises(InputError, match="GB of memory"):
         BayesClassifier(form="scatter").fit(np.eye(2, 2_000_000, dtype=np.uint8), [0, 1])

@@ -97,7 +97,7 @@ def test_products_of_random_features_approach_the_gaussian_kernel():
 
 
 def test_a_polynomial_map_beyond_any_memory_is_refused():
-    with pytest.raises(InputError, match="would need about"):
+    with pytest.raises(InputError, match="GB of memory"):
         LinearClassifier(phi="polynomial", degree=9).fit(np.eye(2, 784), [0, 1])
 
 

@@ -12,5 +12,5 @@ from parallel_nn.models.model import Model, Problem
 from parallel_nn.settings.bayes import BayesSettings
 
 
-def build(settings: BayesSettings, problem: Problem) -> Model:
+def build(settings: BayesSettings[None], problem: Problem) -> Model:
     return Gaussians(settings, problem)

@@ -1,10 +1,13 @@
 """g_k(x) = ln π_k - ½ ln|Σ_k| - ½ (x - μ_k)ᵀ Σ_k⁻¹ (x - μ_k), and the probabilities softmax(g)."""
 
+from collections.abc import Mapping
+from typing import Never
+
 import numpy as np
 
 from parallel_nn.errors import InputError
+from parallel_nn.models.checking import ArraySpec, Specs
 from parallel_nn.models.classical.discriminant import NEVER
-from parallel_nn.models.classical.features import centre, ranges
 from parallel_nn.models.classical.one_pass import OnePass
 from parallel_nn.models.classical.scatter import FeatureScatter, Scatter
 from parallel_nn.models.model import Problem
@@ -21,20 +24,30 @@ PANEL = 128
 
 class Gaussians(OnePass):
     name = "bayes"
+    settings: BayesSettings[Never]
 
-    def __init__(self, settings: BayesSettings, problem: Problem) -> None:
+    def __init__(self, settings: BayesSettings[None], problem: Problem) -> None:
         super().__init__(settings, problem)
         if settings.priors is not None and len(settings.priors) not in (1, problem.classes):
             raise InputError(
                 f"--priors has {len(settings.priors)} numbers, but the data has {problem.classes} classes. "
                 "Give one for each class, or a single number to make them equal."
             )
-        self.choose_form(settings.covariance)
-        self.least_block = 512 if self.kind == "per-class" else 64
+        self.choose_form(settings, settings.covariance)
+        self.in_ranges = settings.shrinkage is None
+        self.least_scored = 512 if self.kind == "per-class" else 64
 
-    def frame(self, patterns: Patterns) -> Arrays:
-        units = ranges(patterns) if self.settings.shrinkage is None else np.ones(self.width)
-        return {"origin": centre(patterns), "units": units}
+    def learned_specs(self, weights: Mapping[str, Array]) -> Specs:
+        classes = self.problem.classes
+        each, table = ArraySpec((classes,)), ArraySpec((classes, self.width))
+        specs = {"means": table, "priors": each, "intercepts": each}
+        if self.kind == "shared":
+            return specs | super().learned_specs(weights)
+        if self.kind == "diagonal":
+            return specs | {"variances": table}
+        if self.gram:
+            return specs | {"whitening": ArraySpec((classes, None, self.width)), "loads": each}
+        return specs | {"whitening": ArraySpec((classes, self.width, self.width))}
 
     def solution(self, scatter: Scatter) -> Arrays:
         seen = scatter.counts > 0

@@ -34,10 +34,10 @@ def _add_by_blas(sums: Array, products: Array, x: Array, picks: Array, labels: A
     for start in range(0, len(picks), rows):
         signed = x.take(picks[start : start + rows], axis=0)
         signed ^= middle(x.dtype)
-        block = signed.view(np.int8).astype(np.float32)
+        piece = signed.view(np.int8).astype(np.float32)
         for k, run in class_runs(labels[start : start + rows]):
-            sums[k] += np.ones(run.stop - run.start, np.float32) @ block[run]
-        products += block.T @ block if products.ndim == 2 else np.einsum("ij,ij->j", block, block)
+            sums[k] += np.ones(run.stop - run.start, np.float32) @ piece[run]
+        products += piece.T @ piece if products.ndim == 2 else np.einsum("ij,ij->j", piece, piece)
 
 
 def _add_by_kernel(sums: Array, products: Array, x: Array, picks: Array, labels: Array) -> None:

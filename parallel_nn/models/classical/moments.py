@@ -42,7 +42,7 @@ class Moments:
         return cls(kind, flat[:classes], flat[classes:end].reshape(classes, width), scatter)
 
     def add_patterns(self, rows: Array, labels: Array) -> None:
-        """Take in a block of float64 rows, sorted by label. They are centred in place."""
+        """Take in a piece of float64 rows, sorted by label. They are centred in place."""
         counts, means = np.zeros_like(self.counts), np.zeros_like(self.means)
         for k, run in class_runs(labels):
             members = rows[run]
@@ -60,6 +60,17 @@ class Moments:
     def add(self, other: Moments) -> None:
         self.scatter[...] += other.scatter
         self._join(other.counts, other.means)
+
+    def varies(self) -> Array:
+        """Which features (width,) are not the same in all patterns."""
+        squares = self.scatter if self.kind == "diagonal" else self.scatter.diagonal(axis1=1, axis2=2)
+        return squares.any(axis=0) | (np.ptp(self.means[self.counts > 0], axis=0) > 0)
+
+    def amplify(self, gains: Array) -> None:
+        """Become the moments of the features times `gains` (width,), whose squares might overflow."""
+        self.means[...] *= gains
+        self.scatter[...] *= gains
+        self.scatter[...] *= gains if self.kind == "diagonal" else gains[:, None]
 
     def _join(self, counts: Array, means: Array) -> None:
         """With d = μ_b - μ_a:  n = n_a + n_b,  μ = μ_a + d n_b / n,  S = S_a + S_b + d dᵀ n_a n_b / n.

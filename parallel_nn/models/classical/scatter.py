@@ -126,5 +126,5 @@ class PatternScatter:
     def _combine(self, shares: Array) -> Array:
         """Zᵀ shares, without ever holding Z whole."""
         cuts = spans(len(self.units), len(self.rows))
-        blocks = [measured(self.rows[:, cut], self.origin[cut]).T @ shares for cut in cuts]
-        return np.concatenate(blocks) / self.units[:, None]
+        pieces = [measured(self.rows[:, cut], self.origin[cut]).T @ shares for cut in cuts]
+        return np.concatenate(pieces) / self.units[:, None]

@@ -5,5 +5,5 @@ from parallel_nn.models.model import Problem
 from parallel_nn.settings.hopfield import HopfieldSettings
 
 
-def build(settings: HopfieldSettings, problem: Problem) -> Hopfield:
+def build(settings: HopfieldSettings[None], problem: Problem) -> Hopfield:
     return Hopfield(settings, problem)

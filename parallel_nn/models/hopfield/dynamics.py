@@ -1,4 +1,4 @@
-"""Recall: how a block of probes moves until it rests."""
+"""Recall: how a chunk of probes moves until it rests."""
 
 import numpy as np
 
@@ -16,7 +16,7 @@ MOST_SWEEPS = 1024
 
 
 class Descent:
-    """The course of a block of probes.
+    """The course of a chunk of probes.
 
     states: the current states, int8 (n, N).
     numbers: each probe's number, which keys its random choices.

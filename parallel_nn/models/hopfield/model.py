@@ -43,7 +43,7 @@ class Hopfield(Training, Recaller):
         unused = is_factored(self.chosen.rule, self.problem.patterns, self.neurons)
         self.weights = {name: weights[name] for name in weights if not (unused and name == "matrix")}
         self.__dict__.pop("_memory", None)
-        self._plan(range(self.parts))  # lets go of what training held
+        self._take_rows(slice(0, self.neurons))  # lets go of what training held
 
     @property
     def memory(self) -> Memory:
@@ -71,7 +71,7 @@ class Hopfield(Training, Recaller):
         return self.memory.energy(bits.unpack(bits.pack(patterns)[0], self.neurons))
 
     def recall(self, patterns: Patterns, first: int, settings: RecallSettings, details: bool = False) -> Arrays:
-        """Corrupt a block of probes as the settings say, and let them settle.
+        """Corrupt a chunk of probes as the settings say, and let them settle.
 
         "x": the final states, bipolar; "outcome": numbers into `outcomes`; "match": the nearest stored pattern, and
         "prediction" its class; "sweeps"; "blank"; the probe's "extremes"; with noise "exact": whether the uncorrupted
@@ -154,12 +154,12 @@ class Hopfield(Training, Recaller):
         probes = trial.sample(count, self.neurons)
         checked = min(count, max(512, int(CHECKING_FLOPS / (self.probe_flops / 4))))
         numbers = np.concatenate([probes, np.arange(checked) * count // checked])
-        found = spread(partial(self._review, len(probes)), Patterns(numbers[:, None]), min(64, self.block))["passed"]
+        found = spread(partial(self._review, len(probes)), Patterns(numbers[:, None]), min(64, self.chunk))["passed"]
         return verdict.review(self, self.weights, found[len(probes) :], found[: len(probes)])
 
-    def _review(self, probes: int, block: Patterns, first: int) -> Arrays:
-        """Blocks among the first `probes` places test recall, and later ones stability."""
-        numbers, thresholds = block.flat()[:, 0], self.chosen.thresholds
+    def _review(self, probes: int, chunk: Patterns, first: int) -> Arrays:
+        """Chunks among the first `probes` places test recall, and later ones stability."""
+        numbers, thresholds = chunk.flat()[:, 0], self.chosen.thresholds
         if first < probes:
             return {"passed": trial.restored(self.memory, numbers, first, self.chosen.seed, thresholds)}
         return {"passed": are_stable(self.memory, self.stored(numbers).reshape(len(numbers), -1), thresholds)}

@@ -3,6 +3,7 @@
 import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
+from typing import Never
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -15,14 +16,14 @@ from parallel_nn.models.patterns import Array, Arrays
 from parallel_nn.models.tiles import tiles
 from parallel_nn.settings.hopfield import HopfieldSettings
 
-Layout = tuple[tuple[int, ...], DTypeLike]
+PartialSpec = tuple[tuple[int, ...], DTypeLike]
 
 
 @dataclass
 class Workspace:
     """What a rank holds while it learns."""
 
-    settings: HopfieldSettings
+    settings: HopfieldSettings[Never]
     problem: Problem
     rows: slice
     """The neurons whose rows of the matrix this rank holds."""
@@ -54,7 +55,7 @@ class Workspace:
         return couplings(self.settings.rule, self.weights, self.neurons, np.float64, self.rows)
 
     def tiles(self, work: range, size: int, batch: Batch) -> list[slice]:
-        return tiles(work, size, batch, min(self.settings.lanes or 1, self.count))
+        return tiles(work, size, batch, min(self.settings.lanes, self.count))
 
 
 class Pass(ABC):
@@ -66,7 +67,7 @@ class Pass(ABC):
         self.space = space
 
     @abstractmethod
-    def layout(self, step: int) -> Layout: ...
+    def partial_spec(self, step: int) -> PartialSpec: ...
 
     @abstractmethod
     def partial(self, batch: Batch, out: Array, step: int) -> None: ...
@@ -92,7 +93,7 @@ class Packing(Pass):
         super().__init__(space)
         self.needed_by_slaves = needed_by_slaves
 
-    def layout(self, step: int) -> Layout:
+    def partial_spec(self, step: int) -> PartialSpec:
         return (self.space.count, bits.words(self.space.neurons) + 2), np.uint64
 
     def partial(self, batch: Batch, out: Array, step: int) -> None:

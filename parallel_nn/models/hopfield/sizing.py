@@ -2,11 +2,13 @@
 
 import math
 from dataclasses import replace
+from typing import Never, cast
 
 from parallel_nn.errors import InputError
 from parallel_nn.kernels.simd.memory import WIDTH
 from parallel_nn.models.hopfield.couplings import SUMMED, is_factored
 from parallel_nn.models.hopfield.sums import sum_type
+from parallel_nn.models.model import ONE_PASS_LANES
 from parallel_nn.models.sizes import memory_limit
 from parallel_nn.resources.memory import GB
 from parallel_nn.settings.hopfield import HopfieldSettings
@@ -15,7 +17,7 @@ LARGEST_AUTOMATIC_BASIS = 2**26
 """Values. Beyond this the projection rule costs a gigabyte a rank, and the dense rule recalls as well."""
 
 
-def resolved(settings: HopfieldSettings, patterns: int, neurons: int) -> HopfieldSettings:
+def resolved(settings: HopfieldSettings[None], patterns: int, neurons: int) -> HopfieldSettings[Never]:
     """The settings with the rule and the thresholds chosen, and with a partition that the rule has."""
     rule = settings.rule
     if rule == "auto":
@@ -24,11 +26,12 @@ def resolved(settings: HopfieldSettings, patterns: int, neurons: int) -> Hopfiel
         rule = "hebb" if settings.thresholds == "banded" else rule
     thresholds = settings.thresholds or ("midpoint" if rule == "centred" else "zero")
     partition = settings.partition if rule in SUMMED else "patterns"
-    lanes = settings.lanes if partition == "patterns" else 1
-    return replace(settings, rule=rule, thresholds=thresholds, partition=partition, lanes=lanes)
+    lanes = (settings.lanes or ONE_PASS_LANES) if partition == "patterns" else 1
+    chosen = replace(settings, rule=rule, thresholds=thresholds, partition=partition, lanes=lanes)
+    return cast("HopfieldSettings[Never]", chosen)
 
 
-def check_memory(settings: HopfieldSettings, patterns: int, neurons: int, rows: int) -> None:
+def check_memory(settings: HopfieldSettings[Never], patterns: int, neurons: int, rows: int) -> None:
     """Refuse weights that are too large for a rank that holds `rows` rows of the matrix."""
     limit = memory_limit(settings.memory)
     matrix, working = _matrix_bytes(settings, patterns, neurons), _working_bytes(settings, patterns, neurons)
@@ -47,7 +50,7 @@ def check_memory(settings: HopfieldSettings, patterns: int, neurons: int, rows: 
     )
 
 
-def blocks(settings: HopfieldSettings, neurons: int) -> int:
+def blocks(settings: HopfieldSettings[Never], neurons: int) -> int:
     """The blocks of rows, each of which is made of whole panels of neurons."""
     return min(settings.blocks, math.ceil(neurons / WIDTH))
 
@@ -58,17 +61,17 @@ def rows_of(parts: range, count: int, neurons: int) -> slice:
     return slice(*(min(neurons, WIDTH * (part * panels // count)) for part in (parts.start, parts.stop)))
 
 
-def _ranks_needed(settings: HopfieldSettings, neurons: int, most_rows: float) -> int | None:
+def _ranks_needed(settings: HopfieldSettings[Never], neurons: int, most_rows: float) -> int | None:
     count, panels = blocks(settings, neurons), math.ceil(neurons / WIDTH)
     largest = {ranks: WIDTH * math.ceil(math.ceil(count / ranks) * panels / count) for ranks in range(2, count + 1)}
     return next((ranks for ranks, rows in largest.items() if rows <= most_rows), None)
 
 
-def _matrix_bytes(settings: HopfieldSettings, patterns: int, neurons: int) -> int:
+def _matrix_bytes(settings: HopfieldSettings[Never], patterns: int, neurons: int) -> int:
     return sum_type(patterns).itemsize * neurons**2 if settings.rule in SUMMED else 0
 
 
-def _working_bytes(settings: HopfieldSettings, patterns: int, neurons: int) -> float:
+def _working_bytes(settings: HopfieldSettings[Never], patterns: int, neurons: int) -> float:
     """The peak of learning or recall beside the stored sums: factors or a matrix in floating point, and copies."""
     rule, values = settings.rule, patterns * neurons
     midpoint = 12 * (settings.thresholds == "midpoint")

@@ -7,7 +7,7 @@ the patterns are few.
 import numpy as np
 
 from parallel_nn.models.hopfield.couplings import is_factored, zero_diagonal
-from parallel_nn.models.hopfield.passes import Layout, Pass, Workspace
+from parallel_nn.models.hopfield.passes import PartialSpec, Pass, Workspace
 from parallel_nn.models.hopfield.thresholds import TILE, finish_alone
 from parallel_nn.models.model import Batch
 from parallel_nn.models.patterns import Array
@@ -33,7 +33,7 @@ class Storkey(Pass):
         name, rows = ("partners", self.space.count) if self.factored else ("matrix", self.space.neurons)
         return self.space.array(name, (rows, self.space.neurons), np.float64)
 
-    def layout(self, step: int) -> Layout:
+    def partial_spec(self, step: int) -> PartialSpec:
         return (len(self._patterns(step)), self.space.neurons), np.float64
 
     def partial(self, batch: Batch, out: Array, step: int) -> None:
@@ -81,7 +81,7 @@ class Perceptron(Pass):
     def _partners(self) -> Array:
         return self.space.array("partners", (self.space.count, self.space.neurons), np.int32)
 
-    def layout(self, step: int) -> Layout:
+    def partial_spec(self, step: int) -> PartialSpec:
         return (self.space.count, self.space.neurons), np.int8
 
     def partial(self, batch: Batch, out: Array, step: int) -> None:

@@ -6,7 +6,7 @@ from parallel_nn import kernels
 from parallel_nn.kernels.simd.memory import WIDTH, padded, pitch
 from parallel_nn.models.hopfield import bits
 from parallel_nn.models.hopfield.couplings import is_factored, zero_diagonal
-from parallel_nn.models.hopfield.passes import Layout, Pass, Workspace
+from parallel_nn.models.hopfield.passes import PartialSpec, Pass, Workspace
 from parallel_nn.models.hopfield.thresholds import finish_alone
 from parallel_nn.models.model import Batch
 from parallel_nn.models.patterns import Array
@@ -43,7 +43,7 @@ class Sums(Pass):
         rows = range(self.space.neurons)[self.space.rows][step * self.height : (step + 1) * self.height]
         return rows, rows.start if self.whole else 0
 
-    def layout(self, step: int) -> Layout:
+    def partial_spec(self, step: int) -> PartialSpec:
         rows, column = self._slab(step)
         return (padded(len(rows)), pitch(self.space.neurons - column)), np.int32
 
@@ -96,7 +96,7 @@ class Sums(Pass):
 class Gram(Pass):
     """The projection rule for P <= N: from the exact Gram matrix G = X X^T, the basis Q = A X with A G A^T = I."""
 
-    def layout(self, step: int) -> Layout:
+    def partial_spec(self, step: int) -> PartialSpec:
         return (padded(self.space.count),) * 2, np.int32
 
     def partial(self, batch: Batch, out: Array, step: int) -> None:
@@ -130,5 +130,5 @@ def _whitening(gram: Array) -> Array:
 def _spectrum(symmetric: Array) -> tuple[Array, Array]:
     """The eigenvectors (columns) and eigenvalues that are more than rounding; dependent patterns add none."""
     values, vectors = np.linalg.eigh(symmetric)
-    rank = np.count_nonzero(values > values[-1] * len(values) * np.finfo(float).eps * 4)
-    return vectors[:, -rank:], values[-rank:]
+    independent = np.count_nonzero(values > values[-1] * len(values) * np.finfo(float).eps * 4)
+    return vectors[:, -independent:], values[-independent:]

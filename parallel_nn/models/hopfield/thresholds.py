@@ -5,7 +5,7 @@ from functools import cached_property
 import numpy as np
 
 from parallel_nn.models.hopfield.couplings import Couplings, is_factored
-from parallel_nn.models.hopfield.passes import Layout, Pass, Workspace
+from parallel_nn.models.hopfield.passes import PartialSpec, Pass, Workspace
 from parallel_nn.models.model import Batch
 from parallel_nn.models.patterns import Array
 
@@ -30,7 +30,7 @@ class Midpoint(Pass):
         space = self.space
         return space.rows if is_factored(space.settings.rule, space.count, space.neurons) else slice(None)
 
-    def layout(self, step: int) -> Layout:
+    def partial_spec(self, step: int) -> PartialSpec:
         return (2, self.space.rows.stop - self.space.rows.start), np.float64
 
     def partial(self, batch: Batch, out: Array, step: int) -> None:
@@ -38,7 +38,7 @@ class Midpoint(Pass):
 
     def least(self, tiles: list[slice]) -> Array:
         """The least field where a neuron is on, and the least negated field where it is off."""
-        least = np.full(self.layout(0)[0], np.inf)
+        least = np.full(self.partial_spec(0)[0], np.inf)
         for tile in tiles:
             x = self.space.bipolar(tile)
             fields, on = self.couplings.fields(x)[:, self._rows], x[:, self.space.rows] > 0

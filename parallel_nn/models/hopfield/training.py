@@ -1,21 +1,22 @@
 """The Hopfield network's side of the training loop: a rule is a list of passes, and each step belongs to one."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from parallel_nn.kernels.simd.memory import WIDTH
 from parallel_nn.models.exchange import Exchange
-from parallel_nn.models.hopfield import sizing, trial
+from parallel_nn.models.hopfield import sizing, stored, trial
 from parallel_nn.models.hopfield.couplings import SUMMED
-from parallel_nn.models.hopfield.passes import Layout, Packing, Pass, Workspace
+from parallel_nn.models.hopfield.passes import Packing, PartialSpec, Pass, Workspace
 from parallel_nn.models.hopfield.stepwise import Perceptron, Storkey
 from parallel_nn.models.hopfield.sums import Gram, Sums
 from parallel_nn.models.hopfield.thresholds import Midpoint
 from parallel_nn.models.model import ONE_PASS_LANES, Batch, Cost, Model, Problem
 from parallel_nn.models.patterns import Array, Arrays, Patterns
+from parallel_nn.models.plan import Plan
 from parallel_nn.settings.hopfield import HopfieldSettings
 
 BY_ROWS = ("weights/matrix", "weights/thresholds", "weights/margins")
@@ -23,28 +24,34 @@ BY_ROWS = ("weights/matrix", "weights/thresholds", "weights/margins")
 
 class Training(Model):
     name = "hopfield"
-    exact = True
 
-    def __init__(self, settings: HopfieldSettings, problem: Problem) -> None:
+    def __init__(self, settings: HopfieldSettings[None], problem: Problem) -> None:
         super().__init__(replace(settings, lanes=settings.lanes or ONE_PASS_LANES), problem)
         self.neurons = problem.features(self.name)
-        self.chosen = sizing.resolved(self.settings, problem.patterns, self.neurons)
-        """The settings in force. `settings` keeps "auto", so that a memory that is added to chooses again."""
+        self.given = settings
+        self.chosen = sizing.resolved(settings, problem.patterns, self.neurons)
+        """The settings in force. Those that are stored keep "auto", so that a memory that is added to chooses again."""
         self.on_trial = (settings.rule, self.chosen.rule, self.chosen.thresholds) == ("auto", "projection", "zero")
         """Whether the projection gives way to the dense rule if that recalls better. It then stores no basis."""
-        self.kernel_modules = ("bits", "random", "settling") if self.on_trial else ("bits",)
-        if self.chosen.partition == "neurons":
-            self.lanes, self.parts = 1, sizing.blocks(settings, self.neurons)
-        self.block = 32 * max(1, min(16, 2**14 // self.neurons))
-        self._plan(range(self.parts))
-        self.epochs = len(self.schedule)
+        self.chunk = 32 * max(1, min(16, 2**14 // self.neurons))
+        self._take_rows(slice(0, self.neurons))
+        self.plan = Plan(
+            patterns=problem.patterns,
+            batch=problem.patterns,
+            lanes=self.chosen.lanes,
+            parts=sizing.blocks(self.chosen, self.neurons) if self.chosen.partition == "neurons" else 1,
+            epochs=len(self.schedule),
+            exact=True,
+            kernel_modules=("bits", "random", "settling") if self.on_trial else ("bits",),
+        )
 
-    def _plan(self, parts: range) -> None:
-        self.space = Workspace(self.chosen, self.problem, self._rows(parts))
+    def _take_rows(self, rows: slice) -> None:
+        """Start afresh as the holder of these neurons' rows."""
+        self.space = Workspace(self.chosen, self.problem, rows)
         self.schedule = [(each, step) for each in _passes(self.space) for step in range(each.steps)]
 
     def _rows(self, parts: range) -> slice:
-        return sizing.rows_of(parts, self.parts, self.neurons)
+        return sizing.rows_of(parts, self.plan.parts, self.neurons)
 
     def _check_memory(self, holdings: Sequence[range]) -> None:
         rows = max(rows.stop - rows.start for rows in map(self._rows, holdings))
@@ -56,14 +63,14 @@ class Training(Model):
 
     def start(self, state: Arrays, exchange: Exchange) -> None:
         self._check_memory(exchange.holdings)
-        self._plan(exchange.holdings[exchange.place])
+        self._take_rows(self._rows(exchange.holdings[exchange.place]))
         for name, values in state.items():
             group, _, name = name.partition("/")
             getattr(self.space, group)[name] = np.require(values, requirements=["C", "W"])
 
-    def layout(self, step: int) -> Layout:
+    def partial_spec(self, step: int) -> PartialSpec:
         current, step = self.schedule[step]
-        return current.layout(step)
+        return current.partial_spec(step)
 
     def partial(self, batch: Batch, out: Array) -> None:
         current, step = self.schedule[batch.step]
@@ -88,19 +95,28 @@ class Training(Model):
         groups = {"weights": self.space.weights, "progress": self.space.progress}
         return {f"{group}/{name}": values for group, arrays in groups.items() for name, values in arrays.items()}
 
+    def check(self, weights: Mapping[str, Array], progress: Mapping[str, Array]) -> None:
+        stored.check(self.chosen, self.problem, weights, progress, optional=["basis"] if self.on_trial else [])
+
+    def check_unfinished(self, weights: Mapping[str, Array], progress: Mapping[str, Array]) -> None:
+        every = stored.weight_specs(self.chosen, self.problem)
+        stored.check(self.chosen, self.problem, weights, progress, optional=every)
+
     def region(self, name: str, parts: range) -> tuple[slice, ...] | None:
-        return (self._rows(parts),) if self.parts > 1 and name in BY_ROWS else ()
+        return (self._rows(parts),) if self.plan.parts > 1 and name in BY_ROWS else ()
 
     def more_ranks(self) -> str:
         if self.chosen.partition == "patterns":
             return super().more_ranks()
-        return f"The rows are split into {self.parts} blocks of at least {WIDTH}; raise --blocks if they are larger."
+        return (
+            f"The rows are split into {self.plan.parts} blocks of at least {WIDTH}; raise --blocks if they are larger."
+        )
 
     def cost(self) -> Cost:
         passes = _passes(Workspace(self.chosen, self.problem, slice(0, self.neurons)))
         steps = [(each, step) for each in passes for step in range(each.steps)]
-        layouts = [each.layout(step) for each, step in steps]
-        partial = sum(math.prod(shape) * np.dtype(kind).itemsize for shape, kind in layouts) / len(steps)
+        specs = [each.partial_spec(step) for each, step in steps]
+        partial = sum(math.prod(shape) * np.dtype(kind).itemsize for shape, kind in specs) / len(steps)
         shared = sum(values.nbytes for each, step in steps for values in each.shared(step)) / len(steps)
         side = min(self.problem.patterns, self.neurons) * (self.chosen.rule == "projection")
         update = 4 * partial + (9 * side**3 + 2 * side**2 * self.neurons) / len(steps)

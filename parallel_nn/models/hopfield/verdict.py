@@ -1,7 +1,6 @@
 """What a trained Hopfield network tells its user about itself."""
 
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 
@@ -15,7 +14,11 @@ from parallel_nn.models.patterns import Array, Arrays
 def review(model: Training, weights: Arrays, steady: Array, restored: Array) -> Review:
     """From which of the patterns checked were stable, and which of the noisy probes came back."""
     settings, stable, recalled = model.chosen, float(steady.mean()), float(restored.mean())
-    figures: dict[str, Any] = {"rule": settings.rule, "thresholds": settings.thresholds, "neurons": model.neurons}
+    figures: dict[str, str | float] = {
+        "rule": settings.rule,
+        "thresholds": settings.thresholds,
+        "neurons": model.neurons,
+    }
     figures.update(stable_fraction=stable, recall_fraction=recalled)
     if len(steady) < model.problem.patterns:
         figures["stable_sample"] = len(steady)
@@ -44,8 +47,8 @@ def review(model: Training, weights: Arrays, steady: Array, restored: Array) -> 
 
 def _choices(model: Training) -> Iterator[str]:
     rule = model.chosen.rule
-    if model.settings.rule == "auto":
+    if model.given.rule == "auto":
         meaning = " Its recall is in effect a nearest-neighbour look-up." if rule == "dense" else ""
         yield f"Chose the {rule} rule for {model.problem.patterns:,} patterns of {model.neurons:,} neurons.{meaning}"
-    if model.settings.partition != model.chosen.partition:
+    if model.given.partition != model.chosen.partition:
         yield f"The {rule} rule has no matrix to split by neurons, so the ranks split the patterns."

@@ -12,7 +12,7 @@ from parallel_nn.models.model import Model, Problem
 from parallel_nn.settings.linear import LinearSettings
 
 
-def build(settings: LinearSettings, problem: Problem) -> Model:
+def build(settings: LinearSettings[None], problem: Problem) -> Model:
     if settings.rule == "least-squares":
         return LeastSquares(settings, problem)
     return Perceptron(settings, problem) if settings.rule == "perceptron" else Piecewise(settings, problem)

@@ -1,13 +1,18 @@
 """What the linear rules share: the Φ map in front of them, and the choice of a class from their scores."""
 
 import math
+from typing import Never
 
 import numpy as np
 
-from parallel_nn.models.classical.discriminant import Discriminant, require_memory
-from parallel_nn.models.classical.features import centre, measured, ranges, sample
+from parallel_nn.errors import setting
+from parallel_nn.models.checking import ArraySpec, Specs
+from parallel_nn.models.classical.discriminant import Discriminant
+from parallel_nn.models.classical.features import centre, measured, sample
+from parallel_nn.models.classical.ranges import Ranges
 from parallel_nn.models.model import Problem
 from parallel_nn.models.patterns import Array, Arrays, Patterns
+from parallel_nn.resources.memory import require_memory
 from parallel_nn.settings.linear import LinearSettings
 
 
@@ -29,23 +34,25 @@ def monomials(values: Array, degree: int) -> Array:
 
 class LinearMachine(Discriminant):
     name = "linear"
+    settings: LinearSettings[Never]
 
-    def __init__(self, settings: LinearSettings, problem: Problem) -> None:
+    def __init__(self, settings: LinearSettings[None], problem: Problem) -> None:
         super().__init__(settings, problem)
+        self.in_ranges, self.scale_free = settings.rescale, settings.phi == "random"
         if settings.phi == "polynomial":
             self.width = math.comb(self.inputs + settings.degree, settings.degree) - 1
         elif settings.phi == "random":
             self.width = settings.phi_features
 
-    def frame(self, patterns: Patterns) -> Arrays:
-        """The weights that are fixed before the rule learns: "origin" and "units" (width,), and those of the map."""
+    def frame(self, patterns: Patterns, ranges: Ranges | None) -> Arrays:
         if self.settings.phi == "none":
-            return {"origin": centre(patterns), "units": self.units(patterns)}
-        held = self.width * (4 * self.least_block + 8 * self.problem.classes)
-        require_memory(min(held, 1e30), "The features of this --phi", "Lower --degree or --phi-features.")
+            return super().frame(patterns, ranges)
+        held = self.width * (4 * self.least_scored + 8 * self.problem.classes)
+        way_out = f"Lower {setting('degree')} or {setting('phi_features')}."
+        require_memory(8 * min(held, 1e30), f"This {setting('phi')} map", way_out)
         rescale = self.settings.rescale
         origin = centre(patterns) if rescale or self.settings.phi == "random" else np.zeros(self.inputs)
-        units = ranges(patterns) / 2 if rescale else np.ones(self.inputs)
+        units = ranges.units() / 2 if ranges and rescale else np.ones(self.inputs)
         frame = {"origin": np.zeros(self.width), "units": np.ones(self.width), "phi_origin": origin, "phi_units": units}
         if self.settings.phi == "random":
             spread = np.sqrt((measured(sample(patterns), origin) / units).var(axis=0).sum()) or 1.0
@@ -55,9 +62,14 @@ class LinearMachine(Discriminant):
             frame["phi_phases"] = random.uniform(0, 2 * np.pi, self.width).astype(np.float32)
         return frame
 
-    def units(self, patterns: Patterns) -> Array:
-        """What the rule measures each feature in, where there is no map."""
-        return ranges(patterns) if self.settings.rescale else np.ones(self.width)
+    def frame_specs(self) -> Specs:
+        specs = super().frame_specs()
+        if self.settings.phi != "none":
+            specs["phi_origin"] = specs["phi_units"] = ArraySpec((self.inputs,))
+        if self.settings.phi == "random":
+            specs["phi_directions"] = ArraySpec((self.inputs, self.width), np.float32)
+            specs["phi_phases"] = ArraySpec((self.width,), np.float32)
+        return specs
 
     def expand(self, rows: Array) -> Array:
         """Φ(z) for z = (x - origin) / units: monomials, or sqrt(2 / width) cos(z directions + phases).

@@ -12,12 +12,15 @@ from numpy.typing import DTypeLike
 
 from parallel_nn import kernels
 from parallel_nn.kernels.simd.memory import WIDTH, aligned
+from parallel_nn.models.checking import ArraySpec, Specs
 from parallel_nn.models.classical.discriminant import READING_FLOPS, lanes_of
 from parallel_nn.models.classical.features import measured
 from parallel_nn.models.exchange import Exchange
 from parallel_nn.models.linear.machine import LinearMachine
 from parallel_nn.models.model import Batch, Cost, Problem
 from parallel_nn.models.patterns import Array, Arrays, Patterns
+from parallel_nn.models.plan import Plan
+from parallel_nn.models.sizes import SCORES_AT_ONCE
 from parallel_nn.models.tiles import spans
 from parallel_nn.settings.linear import LinearSettings
 
@@ -30,30 +33,40 @@ class Perceptron(LinearMachine):
     "record", the pocket's errors and the step that last lowered them.
     """
 
-    kernel_modules = ("perceptron",)
-
-    def __init__(self, settings: LinearSettings, problem: Problem) -> None:
+    def __init__(self, settings: LinearSettings[None], problem: Problem) -> None:
         super().__init__(settings, problem)
-        self.lanes = settings.lanes or lanes_of(problem.patterns, 4096)
-        epochs = settings.epochs or min(max(2**20 // problem.patterns, 10), 1000)
-        self.settings = replace(settings, lanes=self.lanes, epochs=epochs)
-        self.epochs = epochs + 1
+        count = problem.patterns
+        lanes = settings.lanes or lanes_of(count, 4096)
+        epochs = settings.epochs or min(max(2**20 // count, 10), 1000)
+        self.settings = replace(self.settings, lanes=lanes, epochs=epochs)
+        self.plan = Plan(patterns=count, batch=count, lanes=lanes, epochs=epochs + 1, kernel_modules=("perceptron",))
         self.shape = CANDIDATES, problem.classes, (self.width // (2 * WIDTH) + 1) * 2 * WIDTH
 
     def initial(self, patterns: Patterns) -> Arrays:
-        self.weights = self.frame(patterns)
-        self.progress = {"candidates": np.zeros(self.shape, np.float32), "record": np.zeros(2, np.int64)}
+        self.set_frame(patterns)
+        self.progress |= {"candidates": np.zeros(self.shape, np.float32), "record": np.zeros(2, np.int64)}
         self._pocket(self.progress["candidates"][0])
         return self.state()
+
+    def continued(self, state: Arrays, patterns: Patterns) -> Arrays:
+        """The candidates are in units, so a feature whose range grows weighs that much less from now on."""
+        self.restore(state)
+        if self.settings.phi == "none" and self.in_ranges:
+            self.widen_frame(patterns)
+        return self.state()
+
+    def progress_specs(self) -> Specs:
+        own = {"candidates": ArraySpec(self.shape, np.float32), "record": ArraySpec((2,), np.int64)}
+        return super().progress_specs() | own
 
     def start(self, state: Arrays, exchange: Exchange) -> None:
         super().start(state, exchange)
         self.progress = {name: values.copy() for name, values in self.progress.items()}
         self._learning = aligned(self.shape)
-        self._block = aligned((next(spans(1, self.shape[2], 2**16)).stop, self.shape[2]))
-        self._block[:, self.width] = 1
+        self._rows = aligned((next(spans(1, self.shape[2], 2**16)).stop, self.shape[2]))
+        self._rows[:, self.width] = 1
 
-    def layout(self, step: int) -> tuple[tuple[int, ...], DTypeLike]:
+    def partial_spec(self, step: int) -> tuple[tuple[int, ...], DTypeLike]:
         return (CANDIDATES + int(np.prod(self.shape)),), np.float64
 
     def partial(self, batch: Batch, out: Array) -> None:
@@ -64,10 +77,9 @@ class Perceptron(LinearMachine):
         self._learning[:], cascade = candidates[0], self.settings.multiclass == "cascade"
         last, mean = self._learning
         out[:CANDIDATES] = 0
-        for span in spans(count, 1, len(self._block)):
+        for span in spans(count, 1, len(self._rows)):
             rows = self._in_units(x.take(picks[span], axis=0))
-            scores = (rows @ candidates.reshape(-1, self.shape[2]).T).reshape(len(rows), CANDIDATES, -1)
-            out[:CANDIDATES] += (self.decide(scores) != labels[span, None]).sum(axis=0)
+            out[:CANDIDATES] += self._errors_on(rows, labels[span])
             kernels.perceptron.learn(last, mean, rows, labels[span], cascade, span.start, count)
         np.multiply(self._learning.ravel(), count, out=out[CANDIDATES:], dtype=np.float64)
 
@@ -92,15 +104,23 @@ class Perceptron(LinearMachine):
         values = int(np.prod(self.shape))
         return Cost(READING_FLOPS * self.width + 8 * values, 2 * values, 8 * values, 4 * values)
 
+    def _errors_on(self, rows: Array, labels: Array) -> Array:
+        """How many of the patterns each candidate gets wrong."""
+        planes, errors = self.progress["candidates"].reshape(-1, self.shape[2]), np.zeros(CANDIDATES)
+        for span in spans(len(rows), self.problem.classes, SCORES_AT_ONCE):
+            scores = (rows[span] @ planes.T).reshape(-1, CANDIDATES, self.problem.classes)
+            errors += (self.decide(scores) != labels[span, None]).sum(axis=0)
+        return errors
+
     def _in_units(self, rows: Array) -> Array:
-        block, features = self._block[: len(rows)], self.expand(rows)
+        scaled, features = self._rows[: len(rows)], self.features(rows)
         if features.dtype == np.float64:  # centred before it is rounded, lest an offset swallow the digits
-            block[:, : self.width] = measured(features, self.weights["origin"]) / self.weights["units"]
+            scaled[:, : self.width] = measured(features, self.weights["origin"]) / self.weights["units"]
         else:
             values = features.astype(np.float32, copy=False)
             values -= self.weights["origin"].astype(np.float32)
-            np.divide(values, self.weights["units"].astype(np.float32), out=block[:, : self.width])
-        return block
+            np.divide(values, self.weights["units"].astype(np.float32), out=scaled[:, : self.width])
+        return scaled
 
     def _pocket(self, weights: Array) -> None:
         coefficients = weights[:, : self.width].T / self.weights["units"][:, None]

@@ -4,20 +4,27 @@ Each class's prototypes are found by k-means, whose sums are additive over patte
 same class as the highest score does, so there is one decision for both.
 """
 
+from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
 from numpy.typing import DTypeLike
 
-from parallel_nn.models.classical.discriminant import NEVER, READING_FLOPS, lanes_of, require_memory
+from parallel_nn.errors import setting
+from parallel_nn.models.checking import ArraySpec, Specs, require_class_numbers, unread
+from parallel_nn.models.classical.discriminant import NEVER, READING_FLOPS, chunk_for, lanes_of
 from parallel_nn.models.classical.features import class_runs, measured
 from parallel_nn.models.exchange import Exchange
 from parallel_nn.models.linear.machine import LinearMachine
 from parallel_nn.models.model import Batch, Cost, Problem
 from parallel_nn.models.patterns import Array, Arrays, Patterns
+from parallel_nn.models.plan import Plan
 from parallel_nn.models.tiles import spans
+from parallel_nn.resources.memory import require_memory
 from parallel_nn.settings.linear import LinearSettings
 
+COPIES = 8
+"""Arrays as large as the prototypes that a step holds at once."""
 SEEDING_SHARE = 32
 """Patterns a prototype among which the first prototypes are drawn."""
 
@@ -38,31 +45,34 @@ def spread_out(rows: Array, count: int, random: np.random.Generator) -> Array:
 class Piecewise(LinearMachine):
     """The weights "prototypes" (pieces, width) are in units, measured from the origin, and sorted by "owners"."""
 
-    def __init__(self, settings: LinearSettings, problem: Problem) -> None:
+    def __init__(self, settings: LinearSettings[None], problem: Problem) -> None:
         super().__init__(settings, problem)
-        self.lanes = settings.lanes or lanes_of(problem.patterns, 256 * problem.classes)
-        self.epochs = settings.epochs or 10
-        self.settings = replace(settings, lanes=self.lanes, epochs=self.epochs)
+        lanes, epochs = settings.lanes or lanes_of(problem.patterns, 256 * problem.classes), settings.epochs or 10
+        self.settings = replace(self.settings, lanes=lanes, epochs=epochs)
+        self.plan = Plan(patterns=problem.patterns, batch=problem.patterns, lanes=lanes, epochs=epochs)
+        self.scale_free |= settings.phi == "none"
         self.most_pieces = min(settings.pieces * problem.classes, problem.patterns)
+        self.chunk = chunk_for(self.most_pieces)
         self.in_bytes = problem.dtype in ("uint8", "int8") and settings.phi == "none"
         """Bytes need no centring, and float32 adds a span of up to 2^16 of them exactly."""
 
     def initial(self, patterns: Patterns) -> Arrays:
-        require_memory(8 * self.most_pieces * self.width, "The prototypes", "Lower --pieces, or use fewer features.")
-        self.weights = self.frame(patterns)
+        way_out = f"Lower {setting('pieces')}, or use fewer features."
+        require_memory(COPIES * 8 * self.most_pieces * self.width, "Placing the prototypes", way_out)
+        self.set_frame(patterns)
         labels, pieces = patterns.targets, self.settings.pieces
         random = np.random.default_rng([self.settings.seed, 1])
         order, prototypes, owners = np.argsort(labels, kind="stable"), [], []
         for k, run in class_runs(labels[order]):
             members = random.permutation(order[run])[: SEEDING_SHARE * pieces]
-            rows = measured(self.expand(patterns.select(members).flat()), self.weights["origin"])
+            rows = measured(self.features(patterns.select(members).flat()), self.weights["origin"])
             prototypes.append(spread_out(rows / self.weights["units"], pieces, random))
             owners += [k] * len(prototypes[-1])
         self.weights["owners"] = np.array(owners)
         self._place(np.concatenate(prototypes))
         return self.state()
 
-    def layout(self, step: int) -> tuple[tuple[int, ...], DTypeLike]:
+    def partial_spec(self, step: int) -> tuple[tuple[int, ...], DTypeLike]:
         return (self.most_pieces, self.width + 1), np.float64
 
     def partial(self, batch: Batch, out: Array) -> None:
@@ -77,7 +87,7 @@ class Piecewise(LinearMachine):
             if in_bytes:
                 coefficients, intercepts = coefficients.astype(np.float32), intercepts - origin @ coefficients
             for span in spans(len(picks), max(self.width, 2)):
-                rows = self.expand(x.take(picks[span], axis=0))
+                rows = self.features(x.take(picks[span], axis=0))
                 rows = rows.astype(np.float32) if in_bytes else measured(rows, origin)
                 members = (rows @ coefficients + intercepts).argmax(axis=1) == np.arange(len(intercepts))[:, None]
                 out[own, :-1] += members.astype(rows.dtype) @ rows
@@ -106,6 +116,21 @@ class Piecewise(LinearMachine):
         values = self.most_pieces * (self.width + 1)
         flops = (READING_FLOPS * self.width + 8 * values / self.problem.classes) / (3 if self.in_bytes else 1)
         return Cost(flops, 4 * values, 8 * values, 8 * values)
+
+    def learned_specs(self, weights: Mapping[str, Array]) -> Specs:
+        pieces = min(unread(weights)["owners"].size, self.most_pieces) if "owners" in weights else 0
+        return {
+            "owners": ArraySpec((max(pieces, 1),), np.integer),
+            "prototypes": ArraySpec((pieces, self.width)),
+            "coefficients": ArraySpec((self.width, pieces)),
+            "intercepts": ArraySpec((pieces,)),
+        }
+
+    def check(self, weights: Mapping[str, Array], progress: Mapping[str, Array]) -> None:
+        super().check(weights, progress)
+        require_class_numbers(weights, "owners", self.problem.classes)
+        if (np.diff(weights["owners"]) < 0).any():
+            raise ValueError("its pieces are not in the order of their classes")
 
     def scores(self, centred: Array) -> Array:
         classes, starts = np.unique(self.weights["owners"], return_index=True)

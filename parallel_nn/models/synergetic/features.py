@@ -5,18 +5,28 @@ from functools import cache
 import numpy as np
 
 from parallel_nn.models.patterns import Array
+from parallel_nn.models.sizes import FAINT, gains_for
 
 
 def features(x: Array, shape: tuple[int, ...], kind: str) -> Array:
     """Rows (n, N) with zero mean and unit length, in float64. A constant pattern gives zeros."""
-    return unit(centred_features(x, shape, kind))
+    rows, lengths = centred_features(x, shape, kind)
+    rows *= 1 / np.where(lengths > 0, lengths, 1)
+    return rows
 
 
-def centred_features(x: Array, shape: tuple[int, ...], kind: str) -> Array:
-    """`features` at any length.
+def centred_features(x: Array, shape: tuple[int, ...], kind: str) -> tuple[Array, Array]:
+    """`features` at any length, and those lengths (n, 1). A pattern too faint to square is amplified first."""
+    rows = _transformed(x, shape, kind)
+    lengths = lengths_of(rows)
+    if x.dtype == np.float64 and (faint := lengths[:, 0] < FAINT).any():
+        rows[faint] = _transformed(x[faint] * gains_for(np.abs(x[faint]).max(axis=1, keepdims=True)), shape, kind)
+        lengths[faint] = lengths_of(rows[faint])
+    return rows, lengths
 
-    The "fourier" features are the square roots of |FFT(image - mean)|, which a cyclic shift leaves unchanged.
-    """
+
+def _transformed(x: Array, shape: tuple[int, ...], kind: str) -> Array:
+    """The "fourier" features are the square roots of |FFT(image - mean)|, which a cyclic shift leaves unchanged."""
     rows = _centred(x.astype(float), whole=x.dtype.kind != "f")
     if kind != "fourier":
         return rows

@@ -9,14 +9,33 @@ from parallel_nn.errors import InputError
 from parallel_nn.models.corruption import corrupted
 from parallel_nn.models.model import Recaller, Review, Spread
 from parallel_nn.models.patterns import Array, Arrays, Patterns
+from parallel_nn.models.sizes import FAINT
 from parallel_nn.models.synergetic.dynamics import NOBODY, TIED, Competition
-from parallel_nn.models.synergetic.features import centred_features, lengths_of
+from parallel_nn.models.synergetic.features import centred_features
 from parallel_nn.models.synergetic.training import Training, damped_solution
 from parallel_nn.models.tiles import spans
 from parallel_nn.settings.recall import AttentionSettings, RecallSettings
 
 STORED, INVERTED, _, _, TIE, UNKNOWN = range(6)
 MOST_REVIEWED = 2048
+
+
+class InverseGram:
+    """(V V^T)^+ for the prototypes V: as it is, or `factored` as F F^T with F = V (V^T V)^+, which is V's size."""
+
+    def __init__(self, prototypes: Array, factored: bool) -> None:
+        self._factored = factored
+        if factored:
+            self._matrix = damped_solution(prototypes.T @ prototypes, prototypes, 0.0)
+        else:
+            self._matrix = damped_solution(prototypes @ prototypes.T, np.eye(len(prototypes)), 0.0)
+
+    def times(self, rows: Array) -> Array:
+        product = rows @ self._matrix
+        return product @ self._matrix.T if self._factored else product
+
+    def diagonal(self) -> Array:
+        return np.vecdot(self._matrix, self._matrix) if self._factored else self._matrix.diagonal()
 
 
 class Synergetic(Training, Recaller):
@@ -26,7 +45,7 @@ class Synergetic(Training, Recaller):
         self.arrays, self.weights = {}, dict(weights)
         prototypes = self.weights["prototypes"]
         self._vectors = np.concatenate([self.weights["adjoints"], prototypes])
-        self.inverse_gram = damped_solution(prototypes @ prototypes.T, np.eye(len(prototypes)), 0.0)
+        self._inverse_gram = InverseGram(prototypes, factored=self.crowded)
         self.attend(AttentionSettings(), ())
 
     def attend(self, settings: AttentionSettings, class_names: Sequence[object]) -> None:
@@ -69,18 +88,18 @@ class Synergetic(Training, Recaller):
         """A q and V q for the patterns' unit vectors q, and which patterns are blank."""
         products, lengths = np.empty((len(x), len(self._vectors))), np.empty((len(x), 1))
         for span in spans(len(x), self.size, least=32):
-            rows = centred_features(x[span], self.problem.shape, self.settings.features)
-            products[span], lengths[span] = rows @ self._vectors.T, lengths_of(rows)
+            rows, lengths[span] = centred_features(x[span], self.problem.shape, self.settings.features)
+            products[span] = rows @ self._vectors.T
         xi, overlaps = np.hsplit(products / np.where(lengths > 0, lengths, 1), 2)
         return xi, overlaps, lengths[:, 0] == 0
 
     def _projection(self, overlaps: Array) -> tuple[Array, Array]:
         """From V q: c and |w| in q = V^T c + w, where no prototype explains any of w. A blank pattern has |w| = 1."""
-        coefficients = overlaps @ self.inverse_gram
+        coefficients = self._inverse_gram.times(overlaps)
         return coefficients, np.sqrt(np.clip(1 - (coefficients * overlaps).sum(axis=1), 0, 1))
 
     def recall(self, patterns: Patterns, first: int, settings: RecallSettings, details: bool = False) -> Arrays:
-        """What `predict` gives for a block of probes, corrupted as the settings say, and more.
+        """What `predict` gives for a chunk of probes, corrupted as the settings say, and more.
 
         "x": the winner's picture in the probe's range of values, or the probe itself without a winner; "outcome":
         numbers into `outcomes`; "blank"; with noise "exact": whether the uncorrupted probe has the same winner;
@@ -111,14 +130,16 @@ class Synergetic(Training, Recaller):
         pictures = self.weights.get("pictures", self.weights["prototypes"])[winners]
         pictures[inverted] *= -1
         pictures -= pictures.min(axis=1, keepdims=True)
-        pictures *= np.ptp(probes, axis=1, keepdims=True) / np.maximum(pictures.max(axis=1, keepdims=True), 1e-300)
-        return np.where(winners[:, None] >= 0, pictures + probes.min(axis=1, keepdims=True), probes).astype(np.float32)
+        lowest, widths = probes.min(axis=1, keepdims=True), np.ptp(probes, axis=1, keepdims=True)
+        pictures *= widths / np.maximum(pictures.max(axis=1, keepdims=True), 1e-300)
+        pictures = np.where(winners[:, None] >= 0, pictures + lowest, probes)
+        return pictures if ((widths > 0) & (widths < FAINT)).any() else pictures.astype(np.float32)
 
     def review(self, patterns: Patterns, spread: Spread) -> Review:
         """A level for --reject, from the residuals that training patterns would have had if they had been left out."""
         size = min(len(patterns), MOST_REVIEWED)
         sample = patterns.select(np.arange(size) * len(patterns) // size)
-        residuals = spread(self._left_out, sample, self.block)["residual"]
+        residuals = spread(self._left_out, sample, self.chunk)["residual"]
         residuals = residuals[np.isfinite(residuals)]
         if not len(residuals):
             return Review()
@@ -134,7 +155,7 @@ class Synergetic(Training, Recaller):
         """
         labels = patterns.targets
         coefficients, residual = self._projection(self._products(patterns.flat())[1])
-        apart = 1 / np.sqrt(np.maximum(np.diag(self.inverse_gram)[labels], 1e-12))
+        apart = 1 / np.sqrt(np.maximum(self._inverse_gram.diagonal()[labels], 1e-12))
         along, mass = coefficients[np.arange(len(labels)), labels] * apart, self.weights["masses"][labels] * apart
         rest = np.hypot(mass - along, residual)
         return {"residual": np.minimum(residual * mass / np.where(rest > 1e-5, rest, np.nan), 1)}

@@ -3,49 +3,59 @@
 With the unit patterns as the rows of X, one-hot classes Y and the ridge r, the prototypes V are the rows of Y^T X at
 unit length, and the adjoints are
 
-    mean:  A = (V V^T + r I)^+ V
+    mean:  A = (V V^T + r I)^+ V  =  V (V^T V + r I)^+
     melt:  A = Y^T (X X^T + r I)^+ X  =  Y^T X (X^T X + r I)^+
 
 MELT takes whichever form has the smaller matrix. The pseudo-inverse lets images be duplicates or dependent.
 """
 
+from collections.abc import Mapping
 from dataclasses import replace
+from typing import Never
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from parallel_nn.errors import InputError
+from parallel_nn.models.checking import ArraySpec, Specs, require_arrays, require_class_numbers
 from parallel_nn.models.exchange import Exchange
-from parallel_nn.models.model import Batch, Cost, Model, Problem
+from parallel_nn.models.model import ONE_PASS_LANES, Batch, Cost, Model, Problem
 from parallel_nn.models.patterns import Array, Arrays, Patterns
-from parallel_nn.models.sizes import memory_limit
+from parallel_nn.models.plan import Plan
+from parallel_nn.models.sizes import SCORES_AT_ONCE, memory_limit
 from parallel_nn.models.synergetic.features import features, unit
 from parallel_nn.models.tiles import tiles
 from parallel_nn.resources.memory import GB
 from parallel_nn.settings.synergetic import SynergeticSettings
 
 TILE = 64
-CHUNK = 2**21
+CONVERTED_VALUES = 2**21
 """Values that are converted at a time."""
+MANY_CLASSES = 1024
+"""Beyond this, no array of classes by classes or by patterns is made where a smaller one will do."""
 
 
 class Training(Model):
     name = "synergetic"
 
-    def __init__(self, settings: SynergeticSettings, problem: Problem) -> None:
+    settings: SynergeticSettings[Never]
+
+    def __init__(self, settings: SynergeticSettings[None], problem: Problem) -> None:
         super().__init__(settings, problem)
-        self.size, melt = problem.features(self.name), settings.prototypes == "melt"
+        self.size, melt, count = problem.features(self.name), settings.prototypes == "melt", problem.patterns
         if self.size < 2:
             raise InputError("The synergetic computer compares shapes, so a pattern needs more than 1 feature.")
-        self.by_gram = melt and problem.patterns < self.size
+        self.by_gram = melt and count < self.size
         """Whether the first step collects X, and a second one forms X X^T. Both fill disjoint rows, which is exact."""
-        self.exact, self.epochs = self.by_gram, 1 + self.by_gram
-        if not self.by_gram and not settings.lanes:  # each lane's sums must be worth merging
-            share = self.size if melt else 16 * problem.classes
-            self.lanes = min(self.lanes, max(8, 1 << (problem.patterns // share).bit_length()))
-        self.block = max(32, min(1024, 2**20 // self.size // 32 * 32))
+        self.crowded = problem.classes > max(self.size, MANY_CLASSES)
+        """Whether V^T V, features by features, stands in for V V^T, which would grow with the classes squared."""
+        least_share = self.size if melt else 16 * problem.classes  # each lane's sums must be worth merging
+        worthwhile = ONE_PASS_LANES if self.by_gram else max(8, 1 << (count // least_share).bit_length())
+        lanes = settings.lanes or min(ONE_PASS_LANES, worthwhile)
         ridge = float(melt) if settings.ridge is None else settings.ridge
-        self.settings = replace(settings, ridge=ridge, lanes=self.lanes)
+        self.settings = replace(self.settings, ridge=ridge, lanes=lanes)
+        self.plan = Plan(patterns=count, batch=count, lanes=lanes, epochs=1 + self.by_gram, exact=self.by_gram)
+        self.chunk = max(32, min(1024, SCORES_AT_ONCE // max(self.size, problem.classes) // 32 * 32))
         self.arrays: Arrays = {}
 
     def initial(self, patterns: Patterns) -> Arrays:
@@ -67,10 +77,17 @@ class Training(Model):
                 f"Remove the blank images ({blank.sum()} in all)."
             )
 
+    def _side(self) -> int:
+        """The rows of the matrix that is inverted."""
+        if self.settings.prototypes == "melt":
+            return min(self.problem.patterns, self.size)
+        return self.size if self.crowded else self.problem.classes
+
     def _check_memory(self) -> None:
-        side = min(self.problem.patterns, self.size) if self.settings.prototypes == "melt" else self.problem.classes
-        copies = 3 if self.by_gram else 2 + self.lanes.bit_length()
-        needed, limit = 8 * side * (copies * self.size + 4 * side), memory_limit(self.settings.memory)
+        side = self._side()
+        copies = 3 if self.by_gram else 2 + self.plan.lanes.bit_length()
+        height = side + self.problem.classes * self.crowded
+        needed, limit = 8 * (copies * height * self.size + 4 * side**2), memory_limit(self.settings.memory)
         if needed > limit:
             raise InputError(
                 f"--prototypes {self.settings.prototypes} needs {needed / GB:.3g} GB of memory for "
@@ -81,7 +98,7 @@ class Training(Model):
     def start(self, state: Arrays, exchange: Exchange) -> None:
         self.arrays = dict(state)
 
-    def layout(self, step: int) -> tuple[tuple[int, ...], DTypeLike]:
+    def partial_spec(self, step: int) -> tuple[tuple[int, ...], DTypeLike]:
         count = self.problem.patterns
         if self.by_gram:
             return (count, count if step else self.size), np.float64
@@ -92,10 +109,10 @@ class Training(Model):
         out[:] = 0
         if batch.step:
             x = self.arrays["progress/features"]
-            for tile in tiles(range(len(x)), TILE, batch, min(self.lanes, len(x))):
+            for tile in tiles(range(len(x)), TILE, batch, min(self.plan.lanes, len(x))):
                 out[tile, : tile.stop] = x[tile] @ x[: tile.stop].T
             return
-        height, classes = max(1, CHUNK // self.size), self.problem.classes
+        height, classes = max(1, CONVERTED_VALUES // self.size), self.problem.classes
         for lane in (batch.part(number, 1) for number in batch.lanes):
             for start in range(0, len(lane.picks), height):
                 patterns, numbers = lane.patterns.select(slice(start, start + height)), lane.numbers[start:][:height]
@@ -103,7 +120,10 @@ class Training(Model):
                 if self.by_gram:
                     out[numbers] = np.add(x, 0.0, out=x)  # no -0, which adding another rank's zeros would turn into 0
                     continue
-                out[:classes] += self._one_hot(patterns.targets) @ x
+                if classes > MANY_CLASSES:
+                    np.add.at(out, patterns.targets, x)
+                else:
+                    out[:classes] += self._one_hot(patterns.targets) @ x
                 if len(out) > classes:
                     out[classes:] += x.T @ x
 
@@ -120,6 +140,9 @@ class Training(Model):
             sums, adjoints = members @ x, damped_solution(np.tril(total) + np.tril(total, -1).T, members, ridge) @ x
         elif self.settings.prototypes == "melt":
             sums, adjoints = total[:classes], damped_solution(total[classes:], total[:classes], ridge)
+        elif self.crowded:
+            sums, prototypes = total, unit(total.copy())
+            adjoints = damped_solution(prototypes.T @ prototypes, prototypes, ridge)
         else:
             sums, prototypes = total, unit(total.copy())
             adjoints = damped_solution(prototypes @ prototypes.T, np.eye(classes), ridge) @ prototypes
@@ -129,20 +152,36 @@ class Training(Model):
     def shared(self, step: int) -> list[Array]:
         if step or not self.by_gram:
             return []
-        return [self.arrays.setdefault("progress/features", np.empty(self.layout(0)[0]))]
+        return [self.arrays.setdefault("progress/features", np.empty(self.partial_spec(0)[0]))]
 
     def state(self) -> Arrays:
         return self.arrays
 
+    def check(self, weights: Mapping[str, Array], progress: Mapping[str, Array]) -> None:
+        require_arrays(weights, self._weight_specs())
+        require_arrays(progress, {})
+
+    def check_unfinished(self, weights: Mapping[str, Array], progress: Mapping[str, Array]) -> None:
+        require_arrays(weights, self._weight_specs(), optional=["prototypes", "adjoints", "masses"])
+        count = self.problem.patterns
+        held = {"labels": ArraySpec((count,), np.int64), "features": ArraySpec((count, self.size))}
+        require_arrays(progress, held if self.by_gram else {}, optional=["features"])
+        require_class_numbers(progress, "labels", self.problem.classes)
+
+    def _weight_specs(self) -> Specs:
+        tables = ["prototypes", "adjoints", *["pictures"] * (self.settings.features == "fourier")]
+        classes = self.problem.classes
+        return {"masses": ArraySpec((classes,)), **dict.fromkeys(tables, ArraySpec((classes, self.size)))}
+
     def cost(self) -> Cost:
         melt, count, classes = self.settings.prototypes == "melt", self.problem.patterns, self.problem.classes
-        side = min(count, self.size) if melt else classes
+        side = self._side()
         transform = 5 * np.log2(self.size) * (self.settings.features == "fourier")
-        flops = self.size * (8 + transform + 2 * classes + side * melt)
+        flops = self.size * (8 + transform + 2 * classes * (classes <= MANY_CLASSES) + side * melt)
         solving = side**3 + 4 * classes * side * self.size
-        sent = sum(8 * np.prod(self.layout(step)[0]) for step in range(self.epochs))
+        sent = sum(8 * np.prod(self.partial_spec(step)[0]) for step in range(self.plan.epochs))
         totals = (flops, solving, sent, 8 * count * self.size * self.by_gram)
-        pattern_flops, update_flops, partial_bytes, shared_bytes = (float(total) / self.epochs for total in totals)
+        pattern_flops, update_flops, partial_bytes, shared_bytes = (float(total) / self.plan.epochs for total in totals)
         return Cost(pattern_flops, update_flops, partial_bytes, shared_bytes)
 
 
