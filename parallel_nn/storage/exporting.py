@@ -52,7 +52,7 @@ class _Network:
     def __init__(self, run: Run) -> None:
         self.graph, self.weights = Graph(), dict(run.weights)
         self.settings, self.problem = run.settings, run.problem
-        self.inputs = fed_shape(run.problem, run.settings.feed)[1]
+        self.inputs = fed_shape(run.settings, run.problem).inputs
         self.any_length = run.settings.feed == "rows" and len(run.problem.shape) > 1
         self.rest = np.float32(0.5 if run.settings.activation == "logistic" else 0)
         weights = self.weights

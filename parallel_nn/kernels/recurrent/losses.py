@@ -1,24 +1,22 @@
-"""From a network's outputs to its errors, in place.
-
-Three more columns after the outputs take a row's weighted loss, its weight, and its weight again if it was classified
-right. The bias's gradient then sums these over lanes and ranks, along with everything else.
-"""
+"""From a network's outputs to their errors, in place, and to the tallies of each answer."""
 
 import math
-from typing import Any
 
 import numpy as np
 from numba import types
 
 from parallel_nn.kernels.compiler import array, helper, kernel
+from parallel_nn.kernels.recurrent.records import LOSS, RIGHT, WEIGHT
 from parallel_nn.kernels.simd.functions import exponential
-from parallel_nn.kernels.simd.memory import WIDTH
+from parallel_nn.kernels.simd.memory import WIDTH, Floats, Numbers
 from parallel_nn.kernels.simd.products import MATRIX, NUMBERS, OUT
 from parallel_nn.kernels.simd.vector import load, store, subtract
 
+LEAST_ERROR = 1e-12
+
 
 @helper
-def _normalise(values: Any, row: int, classes: int) -> tuple[int, float]:
+def _normalise(values: Floats, row: int, classes: int) -> tuple[int, float]:
     """Turn a row of scores into probabilities. Returns the best class and ln(sum of e^score)."""
     best = 0
     for k in range(classes):
@@ -35,29 +33,41 @@ def _normalise(values: Any, row: int, classes: int) -> tuple[int, float]:
 
 
 @kernel(OUT, types.int64, array(types.int64, 1, writes=True))
-def softmax(values: Any, classes: int, best: Any) -> None:
+def softmax(values: Floats, classes: int, best: Numbers) -> bool:
+    """Turn scores into probabilities, and name each row's best class. Returns whether all were finite."""
+    finite = True
     for row in range(len(values)):
-        best[row] = _normalise(values, row, classes)[0]
+        best[row], normaliser = _normalise(values, row, classes)
+        finite &= math.isfinite(normaliser)
+    return finite
 
 
-@kernel(OUT, array(types.int64, 1, "A"), NUMBERS, array(types.float32, 1))
-def cross_entropy(values: Any, labels: Any, picks: Any, class_weights: Any) -> None:
-    """error = w (softmax(scores) - one-hot label), where w is the weight of the row's class."""
+@kernel(OUT, OUT, array(types.int64, 1, "A"), NUMBERS, array(types.float32, 1), types.float64)
+def cross_entropy(
+    values: Floats, tallies: Floats, labels: Numbers, picks: Numbers, class_weights: Floats, smoothing: float
+) -> None:
+    """error = w (softmax(scores) - target) for row i, whose class is labels[picks[i]] and has the weight w.
+
+    The target gives 1 - smoothing to that class, and spreads `smoothing` evenly over all classes.
+    """
     classes = len(class_weights)
+    spread = np.float32(smoothing / classes)
     for row in range(len(values)):
         label = labels[picks[row]]
-        score, weight = values[row, label], class_weights[label]
+        wanted, weight = (1 - smoothing) * values[row, label], class_weights[label]
+        for k in range(classes if smoothing else 0):
+            wanted += spread * values[row, k]
         best, normaliser = _normalise(values, row, classes)
-        values[row, label] -= np.float32(1)
+        values[row, label] -= np.float32(1 - smoothing)
         for k in range(classes):
-            values[row, k] = values[row, k] * weight if abs(values[row, k]) > 1e-12 else 0
-        values[row, classes] = weight * (normaliser - score)
-        values[row, classes + 1] = weight
-        values[row, classes + 2] = weight if best == label else 0
+            error = values[row, k] - spread
+            values[row, k] = error * weight if abs(error) > LEAST_ERROR else 0
+        tallies[row, LOSS], tallies[row, WEIGHT] = weight * (normaliser - wanted), weight
+        tallies[row, RIGHT] = weight if best == label else 0
 
 
-@kernel(OUT, MATRIX)
-def squared_error(values: Any, targets: Any) -> None:
+@kernel(OUT, OUT, MATRIX)
+def squared_error(values: Floats, tallies: Floats, targets: Floats) -> None:
     """The loss is the mean over outputs of (output - target)^2."""
     outputs = targets.shape[1]
     for row in range(len(values)):
@@ -66,4 +76,4 @@ def squared_error(values: Any, targets: Any) -> None:
             miss = values[row, k] - targets[row, k]
             loss += miss * miss
             values[row, k] = miss * 2 / outputs
-        values[row, outputs], values[row, outputs + 1] = loss / outputs, 1
+        tallies[row, LOSS], tallies[row, WEIGHT] = loss / outputs, 1

@@ -3,9 +3,8 @@
 from typing import Any
 
 from parallel_nn.kernels.compiler import helper
+from parallel_nn.kernels.recurrent.records import LOGISTIC, TANH
 from parallel_nn.kernels.simd.vector import add, divide, fill, fma, if_less, magnitude, multiply, power_of_two, subtract
-
-TANH, LOGISTIC, RELU = range(3)
 
 
 @helper
@@ -16,6 +15,21 @@ def tanh(x: Any) -> Any:
     above = fma(fma(fma(fma(1.5292448e-08, s, 2.1939115e-05), s, 0.0035743127), s, 0.13446794), s, 1.0)
     below = fma(fma(fma(fma(8.5476887e-07, s, 0.00034157178), s, 0.026174802), s, 0.46780124), s, 1.0)
     return divide(multiply(x, above), below)
+
+
+@helper
+def logistic(x: Any) -> Any:
+    return multiply(add(tanh(multiply(x, 0.5)), 1.0), 0.5)
+
+
+@helper
+def tanh_slope(h: Any) -> Any:
+    return fma(subtract(0.0, h), h, 1.0)
+
+
+@helper
+def logistic_slope(h: Any) -> Any:
+    return multiply(h, subtract(1.0, h))
 
 
 @helper
@@ -35,7 +49,7 @@ def activate(x: Any, activation: int) -> Any:
     if activation == TANH:
         return tanh(x)
     if activation == LOGISTIC:
-        return multiply(add(tanh(multiply(x, 0.5)), 1.0), 0.5)
+        return logistic(x)
     return if_less(x, 0.0, 0.0, x)
 
 
@@ -43,9 +57,9 @@ def activate(x: Any, activation: int) -> Any:
 def slope(h: Any, activation: int) -> Any:
     """The activation's derivative, from its value."""
     if activation == TANH:
-        return fma(subtract(0.0, h), h, 1.0)
+        return tanh_slope(h)
     if activation == LOGISTIC:
-        return multiply(h, subtract(1.0, h))
+        return logistic_slope(h)
     return if_less(0.0, h, 1.0, 0.0)
 
 

@@ -6,6 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
+Floats = NDArray[np.float32]
+Numbers = NDArray[np.int64]
+
 LINE = 64
 WIDTH = 16
 """The float32 values in a vector and in a cache line, on every CPU."""
@@ -30,6 +33,10 @@ def pitch(columns: int) -> int:
     return whole + WIDTH if whole >= 256 and whole % 128 == 0 else whole
 
 
-def matrix(rows: int, columns: int) -> NDArray[np.float32]:
-    """Aligned zeros, padded to whole vectors."""
-    return aligned((rows, pitch(columns)))[:, : padded(columns)]
+def matrix(rows: int, columns: int) -> Floats:
+    """Aligned zeros, padded to whole vectors, with at least one vector to spare after each row.
+
+    The rows are an odd number of cache lines apart, so a tall strip of them falls into every cache set in turn.
+    """
+    lines = padded(columns) // WIDTH + 1 | 1
+    return aligned((rows, lines * WIDTH))[:, : padded(columns)]

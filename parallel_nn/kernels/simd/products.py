@@ -1,91 +1,98 @@
-"""The one matrix product of the Elman network, and the transposition that feeds it."""
-
-from typing import Any
+"""The one matrix product of the recurrent network, and the copies that feed it."""
 
 from numba import types
 
 from parallel_nn.kernels.compiler import array, helper, kernel
-from parallel_nn.kernels.simd.memory import WIDTH
-from parallel_nn.kernels.simd.vector import REGISTER, tile, transpose_square
+from parallel_nn.kernels.simd.bfloat16 import PAIRED, store_along, store_down
+from parallel_nn.kernels.simd.memory import WIDTH, Floats
+from parallel_nn.kernels.simd.tile import LONE_ROW, REGISTER, TALLEST, WIDEST, tile
+from parallel_nn.kernels.simd.vector import fill, load, load_some, transpose_square
 
 MATRIX = array(types.float32, 2, "A")
 OUT = array(types.float32, 2, "A", writes=True)
 NUMBERS = array(types.int64, 1)
 
-WIDEST, HEIGHTS = (4, {4: 6, 3: 8, 2: 8, 1: 8}) if REGISTER == 16 else (3, {3: 4, 2: 6})
-"""Tiles, as rows for each width in registers, that keep the multipliers busy and still fit in the registers."""
 DEPTH = 128
-"""Terms that a tile takes at once, so that its strip of the right matrix stays in the first-level cache."""
-
-
-def _strip(registers: int) -> Any:
-    """The product for a strip of columns this many registers wide."""
-    registers = min(max(registers, min(HEIGHTS)), WIDEST)
-    height = HEIGHTS[registers]
-
-    @helper
-    def strip(out: Any, left: Any, right: Any, column: int, depth: tuple[int, int, int, int]) -> None:
-        row, rows = 0, out.shape[0]
-        while rows - row >= height and (height != 6 or rows - row != 8):  # 4 + 4 rows beat 6 + 2
-            tile(height, registers, out, left, right, (row, column), depth)
-            row += height
-        while rows - row >= 4:
-            tile(4, registers, out, left, right, (row, column), depth)
-            row += 4
-        if rows - row >= 2:
-            tile(2, registers, out, left, right, (row, column), depth)
-            row += 2
-        if rows > row:
-            tile(1, registers, out, left, right, (row, column), depth)
-
-    return strip
-
-
-_ONE, _TWO, _THREE, _FOUR = map(_strip, (1, 2, 3, 4))
+"""Words of the inner index that a tile takes at once, so that its strip of `right` stays in the first-level cache."""
 
 
 @helper
 def even_share(count: int, most: int) -> int:
     """The size of the fewest equal pieces of `count` that are no larger than `most`."""
-    return max(1, -(-count // max(1, -(-count // most))))
+    return count + (count == 0) if count <= most else -(-count // -(-count // most))
 
 
 @helper
-def multiply(out: Any, left: Any, right: Any, keep: bool) -> None:
-    """out = left @ right, plus its old value if `keep`. The columns of `out` and `right` fill whole vectors.
+def _strip_width(rows: int, registers_left: int) -> int:
+    if rows == 1 and registers_left % LONE_ROW == 0:
+        return LONE_ROW
+    return WIDEST - 1 if registers_left == WIDEST + 1 else min(registers_left, WIDEST)  # one register alone is slow
 
-    Each element is one chain of fused multiply-adds in the order of the inner index. So its bits depend neither on the
-    tiles, nor on the CPU, nor on which other rows and columns are computed with it.
+
+@helper
+def multiply(out: Floats, start: Floats, left: Floats, right: Floats, rounded: bool) -> None:
+    """out = start + left @ right. The columns of `out`, `start` and `right` fill whole vectors.
+
+    `start` is `out` itself, another matrix, one row for all, or has no rows for zeros. With `rounded`, the operands
+    were stored as `bfloat16` says: `right` by `store_down`, and `left` by `store_along`, or by `store_down` and then
+    transposed. Each element is one chain of multiply-adds in the order of the inner index. So its bits depend neither
+    on the tiles, nor on the CPU, nor on which other rows and columns are computed with it.
     """
-    terms = left.shape[1]
-    deep = even_share(terms, DEPTH)
-    for first in range(0, max(terms, 1), deep):
-        depth = (first, min(first + deep, terms), 1 if keep or first else 0, deep if first + deep < len(right) else 0)
-        column = 0
+    paired, rows = int(PAIRED and rounded), len(out)
+    words = (left.shape[1] + paired) >> paired
+    deep = even_share(words, DEPTH)
+    for first in range(0, max(words, 1), deep):
+        depth, column = (first, min(deep, words - first)), 0
+        following = first + deep if first + deep < len(right) >> paired else first
         while column < out.shape[1]:
-            rest = (out.shape[1] - column) // REGISTER
-            registers = WIDEST - 1 if rest == WIDEST + 1 else min(rest, WIDEST)  # a strip of one register is slow
-            if len(out) == 1 and rest % 8 == 0:  # one row needs more sums under way to hide their latency
-                registers = 8
-                tile(1, 8, out, left, right, (0, column), depth)
-            elif WIDEST == 4 and registers == 4:
-                _FOUR(out, left, right, column, depth)
-            elif registers == 3:
-                _THREE(out, left, right, column, depth)
-            elif WIDEST == 4 and registers == 1:
-                _ONE(out, left, right, column, depth)
-            else:
-                _TWO(out, left, right, column, depth)
+            registers = _strip_width(rows, (out.shape[1] - column) // REGISTER)
+            row, line, tallest = 0, 0, TALLEST[registers]
+            while row < rows:
+                rest = rows - row
+                height = tallest if rest >= 2 * tallest else rest if rest <= tallest else (rest + 1) // 2
+                # The tiles of a strip take turns to fetch the lines of the next words' strip.
+                size, ahead = (paired, registers, height), (following, column + line)
+                tile(size, out, out if first else start, left, right, (row, column), depth, ahead)
+                row, line = row + height, line + WIDTH if line + WIDTH < registers * REGISTER else 0
             column += registers * REGISTER
 
 
-@kernel(OUT, MATRIX, MATRIX, types.boolean)
-def product(out: Any, left: Any, right: Any, keep: bool) -> None:
-    multiply(out, left, right, keep)
+@helper
+def row_of(term: int, rounded: bool) -> int:
+    """The row of a right operand that holds an even `term`."""
+    return term >> int(PAIRED and rounded)
+
+
+@kernel(OUT, MATRIX, MATRIX, MATRIX)
+def product(out: Floats, start: Floats, left: Floats, right: Floats) -> None:
+    """`multiply` in float32."""
+    multiply(out, start, left, right, False)
+
+
+@helper
+def round_left(out: Floats, values: Floats) -> None:
+    """Store a matrix as a rounded left operand."""
+    for row in range(len(values)):
+        for at in range(0, values.shape[1], WIDTH):
+            store_along(out, row, at, load_some(values, row, at, values.shape[1] - at))
+
+
+@helper
+def round_down(out: Floats, values: Floats) -> None:
+    """Store a matrix of whole vectors as a rounded right operand, maybe in place. `out` has an even number of rows."""
+    for row in range(0, len(values), 2):
+        for at in range(0, values.shape[1], WIDTH):
+            later = load(values, row + 1, at) if row + 1 < len(values) else fill(0.0)
+            store_down(out, row, at, load(values, row, at), later)
 
 
 @kernel(OUT, MATRIX)
-def transpose(out: Any, source: Any) -> None:
+def round_right(out: Floats, values: Floats) -> None:
+    round_down(out, values)
+
+
+@helper
+def transpose_into(out: Floats, source: Floats) -> None:
     """out[:columns, :rows] = source.T"""
     rows, columns = source.shape
     if rows < WIDTH or columns < WIDTH:
@@ -96,3 +103,8 @@ def transpose(out: Any, source: Any) -> None:
     for row in range(0, rows, WIDTH):
         for column in range(0, columns, WIDTH):
             transpose_square(out, source, min(row, rows - WIDTH), min(column, columns - WIDTH))
+
+
+@kernel(OUT, MATRIX)
+def transpose(out: Floats, source: Floats) -> None:
+    transpose_into(out, source)

@@ -1,8 +1,8 @@
-"""An explicit vector of 16 float32 values for numba, and the register tile of a matrix product.
+"""An explicit vector of 16 float32 values for numba.
 
-This is where the kernels touch LLVM. Every operation rounds as IEEE 754 says and works on each element alone, so the
+The code is written in LLVM's terms. Every operation rounds as IEEE 754 says and works on each element alone, so the
 bits do not depend on how many registers the CPU spreads a vector over. Nothing here checks bounds, and every matrix
-but a tile's `left` must have contiguous rows.
+must have contiguous rows.
 """
 
 from collections.abc import Callable
@@ -13,11 +13,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, register_model
 
-from parallel_nn.kernels.compiler import has
 from parallel_nn.kernels.simd.memory import WIDTH
-
-REGISTER = 16 if has("avx512f") else 8
-"""The float32 values that a tile keeps in one register."""
 
 _BYTE, _INT32 = ir.IntType(8), ir.IntType(32)
 _FLOATS = ir.VectorType(ir.FloatType(), WIDTH)
@@ -32,11 +28,19 @@ vector = Vector("Vector")
 register_model(Vector)(lambda manager, kind: models.PrimitiveModel(manager, kind, _FLOATS))
 
 
+def _invoke(builder: Any, name: str, result: Any, *values: Any) -> Any:
+    signature = ir.FunctionType(result, [value.type for value in values])
+    return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), values)
+
+
+def _suffix(kind: Any) -> str:
+    """How the names of LLVM's functions spell a type of vector."""
+    return f"v{kind.count}{kind.element.intrinsic_name}"
+
+
 def _call(builder: Any, name: str, *values: Any) -> Any:
-    kind = values[0].type
-    signature = ir.FunctionType(kind, [kind] * len(values))
-    function = cgutils.get_or_insert_function(builder.module, signature, f"llvm.{name}.v{kind.count}f32")
-    return builder.call(function, values)
+    """One of LLVM's functions from vectors to a vector of the same type."""
+    return _invoke(builder, f"llvm.{name}.{_suffix(values[0].type)}", values[0].type, *values)
 
 
 def _shuffle(builder: Any, left: Any, right: Any, order: list[int]) -> Any:
@@ -59,9 +63,14 @@ def _pointer(context: Any, builder: Any, kind: Any, array: Any, row: Any, column
 
 def _fetch(builder: Any, address: Any) -> None:
     """Ask for a line to be brought into the second-level cache. Any address is harmless."""
-    signature = ir.FunctionType(ir.VoidType(), [address.type, _INT32, _INT32, _INT32])
-    function = cgutils.get_or_insert_function(builder.module, signature, "llvm.prefetch.p0")
-    builder.call(function, [address, _INT32(0), _INT32(2), _INT32(1)])
+    _invoke(builder, "llvm.prefetch.p0", ir.VoidType(), address, _INT32(0), _INT32(2), _INT32(1))
+
+
+def _as_floats(builder: Any, values: Any) -> Any:
+    """A vector of bytes, float32 or float64 as float32."""
+    if values.type == _FLOATS:
+        return values
+    return (builder.uitofp if values.type.element == _BYTE else builder.fptrunc)(values, _FLOATS)
 
 
 def _elementwise(formula: Callable[..., Any], *operands: Any) -> Any:
@@ -154,7 +163,7 @@ def load(_: Any, array: Any, row: Any, column: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         stored = ir.VectorType(context.get_value_type(array.dtype), WIDTH)
         values = builder.load(_pointer(context, builder, array, args[0], args[1], args[2], stored), align=1)
-        return values if stored == _FLOATS else builder.uitofp(values, _FLOATS)
+        return _as_floats(builder, values)
 
     return vector(array, types.intp, types.intp), emit
 
@@ -165,6 +174,64 @@ def store(_: Any, array: Any, row: Any, column: Any, values: Any) -> Any:
         builder.store(args[3], _pointer(context, builder, array, args[0], args[1], args[2], _FLOATS), align=1)
 
     return types.void(array, types.intp, types.intp, vector), emit
+
+
+def _first_few(builder: Any, count: Any) -> Any:
+    """A mask of the elements below `count`."""
+    return builder.icmp_signed(
+        "<", _INTEGERS(list(range(WIDTH))), _spread(builder, builder.trunc(count, _INT32), WIDTH)
+    )
+
+
+def _load_first_few(context: Any, builder: Any, kind: Any, args: Any) -> Any:
+    """For args = (array, row, column, count): `count` values in the array's own type, then zeros."""
+    array, row, column, count = args[:4]
+    stored = ir.VectorType(context.get_value_type(kind.dtype), WIDTH)
+    address, values = _pointer(context, builder, kind, array, row, column, stored), cgutils.alloca_once(builder, stored)
+    with builder.if_else(builder.icmp_signed(">=", count, count.type(WIDTH)), likely=True) as (whole, part):
+        with whole:
+            builder.store(builder.load(address, align=1), values)
+        with part:
+            operands = address, _INT32(1), _first_few(builder, count), stored(None)
+            builder.store(_invoke(builder, f"llvm.masked.load.{_suffix(stored)}.p0", stored, *operands), values)
+    return builder.load(values)
+
+
+@intrinsic
+def load_some(_: Any, array: Any, row: Any, column: Any, count: Any) -> Any:
+    """As `load`, but with zeros in place of all values after the first `count`, whose memory is not touched."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return _as_floats(builder, _load_first_few(context, builder, array, args))
+
+    return vector(array, types.intp, types.intp, types.intp), emit
+
+
+@intrinsic
+def load_less(_: Any, array: Any, row: Any, column: Any, count: Any, coarse: Any, fine: Any) -> Any:
+    """As `load_some`, less `coarse`. It takes float64 too, which is rounded only once `fine` is taken off as well."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        values = _load_first_few(context, builder, array, args)
+        if array.dtype != types.float64:
+            return builder.fsub(_as_floats(builder, values), args[4])
+        for part in args[4:]:
+            values = builder.fsub(values, builder.fpext(part, values.type))
+        return builder.fptrunc(values, _FLOATS)
+
+    return vector(array, types.intp, types.intp, types.intp, vector, vector), emit
+
+
+@intrinsic
+def store_some(_: Any, array: Any, row: Any, column: Any, count: Any, values: Any) -> Any:
+    """As `store`, for no more than the first `count` values."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        address = _pointer(context, builder, array, args[0], args[1], args[2], _FLOATS)
+        operands = args[4], address, _INT32(1), _first_few(builder, args[3])
+        _invoke(builder, f"llvm.masked.store.{_suffix(_FLOATS)}.p0", ir.VoidType(), *operands)
+
+    return types.void(array, types.intp, types.intp, types.intp, vector), emit
 
 
 @intrinsic
@@ -192,42 +259,3 @@ def transpose_square(_: Any, out: Any, source: Any, row: Any, column: Any) -> An
             builder.store(values, line(out, args[0], args[3], args[2], i), align=1)
 
     return types.void(out, source, types.intp, types.intp), emit
-
-
-@intrinsic(prefer_literal=True)
-def tile(_: Any, height: Any, registers: Any, out: Any, left: Any, right: Any, corner: Any, depth: Any) -> Any:
-    """A tile of a product, `height` rows by `registers` registers (both constants), at corner = (row, column).
-
-    With depth = (first, end, keep, ahead), each element takes the terms k = first, ..., end - 1 in that order by fused
-    multiply-adds, starting from its old value if `keep` is not 0 and from zero otherwise. Meanwhile a cache line of
-    `right` is fetched from `ahead` rows further down; the tiles of a strip take turns over its lines.
-    """
-    register = ir.VectorType(ir.FloatType(), REGISTER)
-
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        (row, column), (first, end, keep, ahead) = (cgutils.unpack_tuple(builder, values) for values in args[5:])
-        rows = [builder.add(row, row.type(i)) for i in range(height.literal_value)]
-        columns = [builder.add(column, row.type(j * REGISTER)) for j in range(registers.literal_value)]
-        places = [_pointer(context, builder, out, args[2], i, j, register) for i in rows for j in columns]
-        sums = [cgutils.alloca_once_value(builder, register([0] * REGISTER)) for _ in places]
-        with builder.if_then(cgutils.is_true(builder, keep)):
-            for place, total in zip(places, sums, strict=True):
-                builder.store(builder.load(place, align=1), total)
-        scalars = context.make_array(left)(context, builder, args[3])
-        lines = -(-registers.literal_value * REGISTER // WIDTH)
-        turn = builder.urem(builder.udiv(row, row.type(height.literal_value)), row.type(lines))
-        fetched = builder.add(column, builder.mul(turn, row.type(WIDTH)))
-        with cgutils.for_range(builder, end, start=first) as loop:
-            k, totals = loop.index, iter(sums)
-            _fetch(builder, _pointer(context, builder, right, args[4], builder.add(k, ahead), fetched, _BYTE))
-            line = [builder.load(_pointer(context, builder, right, args[4], k, j, register), align=1) for j in columns]
-            for i in rows:
-                scalar = builder.load(cgutils.get_item_pointer(context, builder, left, scalars, [i, k]))
-                for values, total in zip(line, totals, strict=False):
-                    term = _call(builder, "fma", _spread(builder, scalar, REGISTER), values, builder.load(total))
-                    builder.store(term, total)
-        for place, total in zip(places, sums, strict=True):
-            builder.store(builder.load(total), place, align=1)
-
-    corner, depth = types.UniTuple(types.intp, 2), types.UniTuple(types.intp, 4)
-    return types.void(height, registers, out, left, right, corner, depth), emit

@@ -20,6 +20,10 @@ USUAL = {
     "momentum": 0.9,
     "schedule": "cosine",
     "clip": 1.0,
+    "bidirectional": False,
+    "precision": "float32",
+    "smoothing": 0.0,
+    "warmup": 0,
 }
 FORECAST = {"hidden": (32,), "readout": "last", "batch": 32}
 PAPER = {
@@ -37,8 +41,7 @@ def completed(settings: ElmanSettings, problem: Problem) -> Any:
     _check_data(settings, problem)
     s = _fill(settings, **(FORECAST if settings.task == "forecast" else {}))
     s = _fill(s, **(USUAL | PAPER if s.preset else USUAL))
-    steps, inputs = fed_shape(problem, s.feed)
-    typical = problem.mean_length or steps
+    steps, inputs, typical = fed_shape(s, problem)
     s = _fill(s, readout="last" if problem.per_step or steps == 1 else "both")
     s = _fill(s, batch=16 << bisect.bisect([500, 2_000, 20_000], problem.patterns))
     s = replace(s, batch=min(s.batch, problem.patterns))
@@ -56,7 +59,7 @@ def completed(settings: ElmanSettings, problem: Problem) -> Any:
 
 
 def weight_count(settings: Any, problem: Problem) -> int:
-    below = (fed_shape(problem, settings.feed)[1], *settings.hidden)
+    below = (fed_shape(settings, problem).inputs, *settings.hidden)
     layers = sum(units * (inputs + units + 1) for inputs, units in zip(below, settings.hidden, strict=False))
     return layers + (below[-1] * (2 if settings.readout == "both" else 1) + 1) * (problem.outputs or problem.classes)
 
@@ -76,7 +79,7 @@ def _learning_rate(settings: Any, inputs: int, steps: float) -> float:
     """Lower where more weights move a unit at once, and where a change compounds over more steps of time."""
     share = min(1.0, math.sqrt(128 / max(inputs, *settings.hidden)), max(32 / steps, 1 / 6))
     plain = 0.5 if settings.activation == "logistic" else 0.2
-    rate = 0.003 if settings.optimizer == "adam" else plain * (1 - 0.75 * settings.momentum)
+    rate = 0.003 if settings.optimizer != "sgd" else plain * (1 - 0.75 * settings.momentum)
     return float(f"{rate * share:.3g}")
 
 

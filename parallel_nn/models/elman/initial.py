@@ -1,93 +1,77 @@
-"""The scaling that is fitted to the training patterns, and the first weights."""
+"""The first weights."""
 
 import math
-from typing import Any
 
 import numpy as np
 
-from parallel_nn.errors import InputError
-from parallel_nn.models.elman.feeding import Feed
-from parallel_nn.models.elman.layout import learns_context
+from parallel_nn.kernels.simd.memory import Floats
+from parallel_nn.models.elman.cells import CELLS
+from parallel_nn.models.elman.feeding import fed_shape
+from parallel_nn.models.elman.parameters import POOLS, direction_names, learns_context
 from parallel_nn.models.model import Problem
-from parallel_nn.models.patterns import Array, Arrays, Patterns
+from parallel_nn.models.patterns import Array, Arrays
+from parallel_nn.settings.elman import Resolved
 
-SAMPLE_VALUES = 1 << 21
-"""The inputs' scaling is fitted on a seeded sample of about this many values, however many patterns there are."""
-_WEIGHTS, _SAMPLE = 3, 4
-
-
-def fitted_scaling(settings: Any, problem: Problem, patterns: Patterns) -> Arrays:
-    """The pixels of 8-bit images share one shift and scale; any other input has its own, the same at every step."""
-    feed, places = Feed(settings, problem), patterns.places
-    count = max(64, SAMPLE_VALUES * len(places) * patterns.x.itemsize // patterns.nbytes)
-    if count < len(places):
-        places = np.random.default_rng([settings.seed, _SAMPLE]).choice(places, count, replace=False)
-    sample = Patterns(patterns.x, None, patterns.starts, rows=places).gather()
-    rows = feed.rows(sample, np.arange(len(sample)))[0]
-    pixels = rows.dtype == np.uint8 and len(problem.shape) > 1 and not problem.mean_length and problem.shape[1] >= 8
-    columns = 1 if pixels else problem.shape[-1] if settings.feed == "whole" else feed.inputs
-    shift, scale = _scaling(rows.reshape(-1, columns), settings.scale)
-    rounded = shift.astype(np.float32).astype(np.float64)
-    # A shift that float32 can hold gives the same bits whether the inputs come as float32 or float64.
-    shift = np.where(np.abs(shift - rounded) * scale < 0.01, rounded, shift)
-    if not (np.all(np.abs(shift) < 1e37) and np.all((scale > 1e-37) & (scale < 1e37))):
-        raise InputError("The inputs' sizes lie outside 1e-37 to 1e37, the range of the network's float32. Scale them.")
-    fitted = {"input_shift": np.resize(shift, feed.inputs), "input_scale": np.resize(scale, feed.inputs).astype("f4")}
-    if problem.outputs:
-        targets = patterns.targets.reshape(-1, problem.outputs) - feed.baseline(patterns, patterns.places)
-        fitted["target_shift"], fitted["target_scale"] = _scaling(targets, "standard")
-    return fitted
+WEIGHTS = 3
+"""Tells these random numbers from all others."""
+LEAST_FAN_IN = 16
+"""Few inputs would otherwise get weights so large that the units saturate."""
+RADIUS = 0.9
+ROTATION_STEP = 2**-14
+KEEPING_GATE = 1
+"""The LSTM's forget gate and the GRU's update gate. With a bias of 1 they start by keeping most of the state."""
 
 
-def _scaling(values: Array, kind: str) -> tuple[Array, Array]:
-    low, high = values.min(axis=0).astype(np.float64), values.max(axis=0).astype(np.float64)
-    if kind == "unit":
-        return low, 1 / np.where(high > low, high - low, 1)
-    values = values.astype(np.float64)
-    mean = values.mean(axis=0)
-    values -= mean
-    deviation = np.sqrt(np.square(values, out=values).mean(axis=0))
-    return mean, 1 / np.where(high > low, deviation, np.maximum(np.abs(mean), 1))
-
-
-def class_weights(settings: Any, problem: Problem, patterns: Patterns) -> Array:
-    given = settings.class_weights or ("1",) * problem.classes
-    if given == ("balanced",):
-        counts = np.bincount(patterns.targets, minlength=problem.classes)
-        return (len(patterns) / problem.classes / np.maximum(counts, 1)).astype(np.float32)
-    return np.array(given, np.float32)
-
-
-def first_weights(settings: Any, problem: Problem, inputs: int) -> Arrays:
-    """Inputs and the read-out start small and random, and the recurrent weights as 0.9 times a rotation."""
-    generator = np.random.default_rng([settings.seed, _WEIGHTS])
-    gain = 4.0 if settings.activation == "logistic" else 1.0  # the logistic function's slope is a quarter of tanh's
-
-    def uniform(rows: int, columns: int, bound: float) -> Array:
-        values = generator.random((rows, columns), np.float32)
-        values -= 0.5
-        values *= 2 * bound
-        return values
-
-    weights = {}
+def first_weights(settings: Resolved, problem: Problem) -> Arrays:
+    """Inputs and the read-out start small and random, and the recurrent weights as a shrunken rotation."""
+    generator = np.random.default_rng([settings.seed, WEIGHTS])
+    weights, below = {}, fed_shape(settings, problem).inputs
     for layer, units in enumerate(settings.hidden):
-        into = weights[f"input_{layer}"] = uniform(inputs, units, gain / math.sqrt(max(inputs, 16)))
-        turn = _rotation(generator, units) if learns_context(settings, problem) else np.zeros((units, units))
-        around = weights[f"recurrent_{layer}"] = (0.9 * gain * turn).astype(np.float32)
-        # Logistic units, and inputs from 0 to 1, rest near a half. The bias makes up for that.
-        halves = [around] * (gain > 1) + [into] * (gain > 1 if layer else settings.scale == "unit")
-        weights[f"bias_{layer}"] = np.zeros(units, np.float32) - sum(0.5 * part.sum(axis=0) for part in halves)
-        inputs = units
-    outputs = problem.outputs or problem.classes
-    random, zeros = uniform(inputs, outputs, 1 / math.sqrt(inputs)), np.zeros((inputs, outputs), np.float32)
-    if settings.readout == "both":
-        weights |= {"readout_last": zeros, "readout_mean": random}
-    else:
-        weights[f"readout_{settings.readout}"] = random
+        for name in direction_names(settings, layer):
+            gates = [_gate(settings, problem, generator, layer, below) for _ in range(CELLS[settings.cell].gates)]
+            for role, arrays in zip(("input", "recurrent", "bias"), zip(*gates, strict=True), strict=True):
+                weights[f"{role}_{name}"] = np.stack(arrays, axis=-2) if len(gates) > 1 else arrays[0]
+            if CELLS[settings.cell].has_recurrent_bias:
+                weights[f"recurrent_bias_{name}"] = np.zeros_like(weights[f"bias_{name}"])
+            if settings.cell == "lstm":
+                weights[f"bias_{name}"][KEEPING_GATE] = 1
+        below = units * (1 + settings.bidirectional)
+    return weights | first_readout(settings, generator, below, problem.outputs or problem.classes)
+
+
+def first_readout(settings: Resolved, generator: np.random.Generator, features: int, outputs: int) -> Arrays:
+    """One pool's weights are random, which is enough for errors to reach the layers: the mean's, if it is read."""
+    pools = POOLS[settings.readout]
+    weights = {f"readout_{pool}": np.zeros((features, outputs), np.float32) for pool in pools}
+    weights[f"readout_{'mean' if 'mean' in pools else pools[0]}"] = _uniform(
+        generator, features, outputs, 1 / math.sqrt(features)
+    )
     return weights | {"readout_bias": np.zeros(outputs, np.float32)}
+
+
+def _gate(
+    settings: Resolved, problem: Problem, generator: np.random.Generator, layer: int, inputs: int
+) -> tuple[Floats, Floats, Floats]:
+    """The input weights, recurrent weights and bias of one weighted sum of each of a layer's units."""
+    units, is_logistic = settings.hidden[layer], settings.activation == "logistic"
+    gain = 4.0 if is_logistic else 1.0  # the logistic function's slope is a quarter of tanh's
+    into = _uniform(generator, inputs, units, gain / math.sqrt(max(inputs, LEAST_FAN_IN)))
+    turn = _rotation(generator, units) if learns_context(settings, problem) else np.zeros((units, units))
+    around = (RADIUS * gain * turn).astype(np.float32)
+    # Logistic units, and inputs from 0 to 1, rest near a half. The bias makes up for that.
+    inputs_are_halves = is_logistic if layer else settings.scale == "unit"
+    halves = [around] * is_logistic + [into] * inputs_are_halves
+    return into, around, np.zeros(units, np.float32) - sum(0.5 * part.sum(axis=0) for part in halves)
+
+
+def _uniform(generator: np.random.Generator, rows: int, columns: int, bound: float) -> Floats:
+    values = generator.random((rows, columns), np.float32)
+    values -= 0.5
+    values *= 2 * bound
+    return values
 
 
 def _rotation(generator: np.random.Generator, size: int) -> Array:
     """A random orthogonal matrix, rounded so coarsely that LAPACK's last bits, which depend on the CPU, are lost."""
     q, r = np.linalg.qr(generator.normal(size=(size, size)))
-    return np.round(q * np.sign(r.diagonal()) * 2**14) / 2**14 + 0.0
+    return np.round(q * np.sign(r.diagonal()) / ROTATION_STEP) * ROTATION_STEP + 0.0

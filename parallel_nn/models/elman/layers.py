@@ -1,196 +1,204 @@
-"""One hidden layer, and the read-out: their buffers for a group of patterns, and their two passes."""
+"""A hidden layer: its buffers for a group of patterns, and its passes forward and back in each direction."""
 
-from collections.abc import Sequence
-from functools import cached_property
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
 from parallel_nn import kernels
-from parallel_nn.kernels.simd.memory import WIDTH, aligned, matrix, padded
-from parallel_nn.models.elman.blocks import Blocks
-from parallel_nn.models.elman.feeding import Group, Source, scaling_table, source
-from parallel_nn.models.elman.layout import Layout, Matrix
-from parallel_nn.models.patterns import Array
+from parallel_nn.kernels.recurrent.records import ABSENT, CARRIED, SLOT_BUFFERS, Recurrence, Source, Terms, Track
+from parallel_nn.kernels.simd.memory import Floats, Numbers, matrix, padded
+from parallel_nn.models.elman.cells import ACTIVATIONS, CELLS, resting_state
+from parallel_nn.models.elman.feeding import source
+from parallel_nn.models.elman.groups import Group
+from parallel_nn.models.elman.neuron_blocks import NeuronBlocks
+from parallel_nn.models.elman.parameters import Parameters
+from parallel_nn.models.elman.weights import NO_ROWS, DirectionWeights
+from parallel_nn.settings.elman import Resolved
 
-SLAB_ROWS, SLAB_COLUMNS = 128, 512
-_UNITS = ("tanh", "logistic", "relu")
-_NO_ROWS = np.zeros((0, WIDTH), np.float32)
-
-
-def odd_lines(rows: int, columns: int) -> Array:
-    """A buffer whose rows fall into every cache set in turn, with a vector to spare at the end of each."""
-    return aligned((rows, (padded(columns) // WIDTH + 1 | 1) * WIDTH))
+NO_NUMBERS = np.zeros(0, np.int64)
+NO_COLUMNS = np.zeros((1, 0), np.float32)
 
 
-class Weights:
-    """A matrix of weights, with the transposed copies that the backward pass needs and room to form its gradient."""
+class Inputs(NamedTuple):
+    """What a layer reads."""
 
-    def __init__(self, place: Matrix, flat: Array, lanes: int, transposes: tuple[bool, bool]) -> None:
-        self.place, width = place, padded(place.columns)
-        self.inputs, self.contexts, self.bias = place.pieces(flat)
-        self._originals = [piece[:, : place.columns] for piece in (self.inputs, self.contexts)]
-        pairs = zip(self._originals, transposes, strict=True)
-        self.transposed = [
-            matrix(place.columns, len(piece)) if wanted and len(piece) else _NO_ROWS for piece, wanted in pairs
-        ]
-        slab = min(place.rows, max(48, min(SLAB_COLUMNS - 2 * WIDTH, 96_000 // width // 48 * 48)))
-        self.left = odd_lines(SLAB_ROWS, slab + 2 * WIDTH)
-        self._right = matrix(SLAB_ROWS, width)
-        self._stack = matrix(lanes.bit_length() * slab, width).reshape(-1, slab, width)
-
-    def refresh(self) -> None:
-        """Follow a change of the weights."""
-        for copy, original in zip(self.transposed, self._originals, strict=True):
-            if copy.size:
-                kernels.products.transpose(copy, original)
-
-    def as_source(self, values: Array) -> Source:
-        """Another layer's outputs as this matrix's inputs."""
-        return source(values, self._unscaled)
-
-    @cached_property
-    def _unscaled(self) -> Array:
-        return scaling_table(np.zeros(self.place.inputs), np.ones(self.place.inputs))
-
-    def gradient(self, out: Array, first: int, terms: tuple[Source, Array, Array, tuple[Array, ...]]) -> None:
-        extent = first, self.place.inputs, self.place.contexts
-        kernels.dense.gradient(out, extent, *terms, self.left, self._right, self._stack)
+    source: Source
+    rows: Numbers
+    """For each packed row, its row of the source."""
+    listed: Numbers
+    """The same, pattern after pattern and step after step."""
 
 
-class Layer:
-    def __init__(self, number: int, weights: Weights, layout: Layout, blocks: Blocks, settings: Any) -> None:
-        self.number, self.weights, self._blocks = number, weights, blocks
-        self.units, self.own = layout.hidden[number], layout.neurons(number)
-        self._unit = _UNITS.index(settings.activation)
-        self._rest = 0.5 if settings.activation == "logistic" else 0.0
-        self._cut = 1 if settings.rule == "elman" else settings.truncate or 0
-        self._is_read_whole = number < layout.top
+class Context(NamedTuple):
+    """What a layer carries from one stretch of some sequences to the next, as (patterns, units)."""
+
+    states: Floats
+    memory: Floats | None
+
+
+class Direction:
+    """One direction of a layer. The reverse one keeps its states in its own order of time, the last step first."""
+
+    def __init__(self, layer: "Layer", weights: DirectionWeights, recurrence: Recurrence, is_reverse: bool) -> None:
+        self._number, self._units, self._cell = layer.number, layer.units, layer.cell
+        self._blocks, self._rest, self._is_read_whole = layer.blocks, layer.rest, layer.is_read_whole
+        self.weights, self._recurrence, self.is_reverse = weights, recurrence, is_reverse
+        self._width = padded(recurrence.units)
         self._capacity = (0, 0)
 
     def fit(self, group: Group) -> None:
         """Point the buffers at a group, making them larger if need be."""
+        cell, self._group = self._cell, group
         if group.capacity != self._capacity:
             self._capacity = count, size = group.capacity
-            self._states, self._sums = odd_lines(count + size, self.units + WIDTH), matrix(size, len(self.own))
-            self._carry = matrix(count, len(self.own))
-        self._group = group
-        self._mask: Array | None = None
-        self.outputs = self._states[group.count : group.count + group.size]
-        self.errors = self._sums[: group.size]
-        """First the summed inputs, then the error from above, and last the deltas."""
+            widest = max(cell.gates * self._width, padded(self._units))
+            self.track = Track(
+                states=matrix(count + size, self._units),
+                gates=matrix(size, (cell.gates + cell.has_recurrent_bias) * self._width),
+                memory=matrix((count + size) * cell.has_memory, self._units),
+                by_slot=matrix(SLOT_BUFFERS * count, widest).reshape(SLOT_BUFFERS, count, widest),
+            )
+            self._context = self.track.states[:, : self.weights.place.heights["recurrent"]]
+            self._resting_rows = 0
+        self.states = self.track.states[group.count : group.count + group.size]
+        self._gates = self.track.gates[: group.size, : cell.gates * self._width]
 
-    def forward(self, inputs: Source, rows: Array, context: Array | None) -> None:
-        group, weights, states = self._group, self.weights, self._states
+    def forward(self, inputs: Inputs, features: Floats, context: Context | None) -> None:
+        group, weights = self._group, self.weights
+        if self.is_reverse:
+            rows = inputs.rows[group.mirror]
+            inputs = Inputs(inputs.source, rows, rows[group.listed])
         self._inputs = inputs
-        kernels.dense.project(self.errors, inputs, rows, weights.inputs, weights.bias, weights.left)
-        states[: group.count, : self.units] = self._rest if context is None else context[group.order]
-        fixed = self.own.start, self._unit, context is None and not self._rest
-        advance = kernels.recurrence.forward
+        kernels.dense.project(
+            self._gates, weights.bias, inputs.source, inputs.rows, weights.inputs.values, weights.slab, weights.rounded
+        )
+        self._start_from(context)
+        fixed = self._recurrence, self.track, group.packing, weights.recurrent.values, weights.recurrent_bias, features
+        blank = context is None and not self._rest
         if self._blocks.alone:
-            return advance(states, self.errors, weights.contexts, group.step_rows, 0, group.steps, *fixed)
+            return kernels.recurrence.forward(*fixed, 0, group.steps, blank, weights.rounded)
         for step in range(group.steps):
-            advance(states, self.errors, weights.contexts, group.step_rows, step, step + 1, *fixed)
+            kernels.recurrence.forward(*fixed, step, step + 1, blank, weights.rounded)
             if step + 1 < group.steps or self._is_read_whole:
-                self._blocks.complete(self.outputs[group.step(step)], self.number)
+                self._blocks.complete(self.states[group.step(step)], self._number)
 
-    def drop(self, mask: Array, pooled: Sequence[Array] = ()) -> None:
-        """Scale each pattern's outputs by its row of the mask, for the layers above only.
+    def _start_from(self, context: Context | None) -> None:
+        """Fill the first rows of the states, unless they still rest from the last group."""
+        group, track = self._group, self.track
+        if context is None and self._resting_rows == group.count:
+            return
+        self._resting_rows = group.count if context is None else 0
+        order = group.packing.order
+        track.states[: group.count, : self._units] = self._rest if context is None else context.states[order]
+        if self._cell.has_memory:
+            track.memory[: group.count, : self._units] = (
+                context.memory[order] if context and context.memory is not None else 0
+            )
 
-        Where these read only `pooled` states, it is enough to scale those.
-        """
-        self._mask = mask
-        self._mask_own(pooled)
-        if not pooled:
-            hidden = odd_lines(len(self.outputs), self.units + WIDTH)
-            np.multiply(self.outputs[:, : self.units], mask[self._group.owners], out=hidden[:, : self.units])
-            self.outputs = hidden
+    def last_context(self) -> Context:
+        group, track = self._group, self.track
+        rows = group.count + group.listed[group.offsets[1:] - 1]
+        return Context(
+            track.states[rows, : self._units], track.memory[rows, : self._units] if len(track.memory) else None
+        )
 
-    def _mask_own(self, matrices: Sequence[Array], patterns: Array | slice = slice(None)) -> None:
-        if self._mask is not None:
-            for values in matrices:
-                values[:, : len(self.own)] *= self._mask[patterns, self.own.start : self.own.stop]
-
-    def backward(self, of_last: Array = _NO_ROWS, of_mean: Array = _NO_ROWS) -> None:
-        """Form the deltas from the pooled errors or, without those, from `errors`."""
-        group, transposed = self._group, self.weights.transposed[1]
-        if len(of_last):
-            self._mask_own((of_last, of_mean))
-        else:
-            self._mask_own((self.errors,), group.owners)
-        arrays = self.errors, self._carry, self._states
-        tables, layer = (of_last, of_mean, group.by_pattern, group.step_rows), (self.own.start, self._unit, self._cut)
+    def backward(self, errors: Floats, rows: Numbers) -> None:
+        """Form the deltas from the features' errors or, given their `rows`, from those of each step's state."""
+        group, transposed = self._group, self.weights.recurrent_back.values
+        fixed = self._recurrence, self.track, group.packing
         if self._blocks.single or not len(transposed):
-            return kernels.recurrence.backward(*arrays, transposed, *tables, (0, group.steps), layer)
+            rounded = self.weights.rounds_errors
+            return kernels.recurrence.backward(*fixed, transposed, errors, rows, 0, group.steps, rounded)
         for step in reversed(range(group.steps)):
-            kernels.recurrence.backward(*arrays, _NO_ROWS, *tables, (step, step + 1), layer)
+            kernels.recurrence.backward(*fixed, NO_ROWS, errors, rows, step, step + 1, False)
             if step:
-                deltas = self.errors[group.step(step), : len(self.own)]
-                self._blocks.sum(self._carry[: len(deltas)], [(deltas, transposed)], self.number, self.number)
+                deltas = self._gates[group.step(step), : len(transposed)]
+                carried = self.track.by_slot[CARRIED, : len(deltas), : self._width]
+                self._blocks.sum(carried, [(deltas, transposed)], self._number, self._number)
 
-    def pass_down(self, errors: Array) -> None:
-        """The error of the layer below."""
-        terms = [(self.errors[:, : len(self.own)], self.weights.transposed[0])]
-        self._blocks.sum(errors, terms, self.number, self.number - 1)
+    def pass_down(self, errors: Floats) -> None:
+        """Write the errors of the layer below, or in the reverse direction add to them."""
+        group, weights = self._group, self.weights
+        transposed = weights.inputs_back.values
+        if not self._blocks.single:
+            products = [(self._gates[:, : len(transposed)], transposed)]
+            return self._blocks.sum(errors, products, self._number, self._number - 1)
+        start, rows = (errors, group.mirror) if self.is_reverse else (NO_ROWS, group.counting)
+        kernels.dense.project(errors, start, source(self._gates), rows, transposed, weights.slab, weights.rounds_errors)
 
-    def gradient(self, out: Array, edges: Array, first: int = 0) -> None:
-        """The gradient's rows from `first` on. `edges` are the lanes' among the group's patterns."""
-        group = self._group
-        rows = group.listed if self.number else group.listed_source
-        lists = group.offsets[edges], group.listed, rows, group.listed_before
-        self.weights.gradient(out, first, (self._inputs, self._states, self.errors, lists))
+    def gradient(self, flat: Floats, edges: Numbers) -> None:
+        """Write this direction's part of a flat gradient. `edges` are the lanes' among the listed rows."""
+        group, weights, place = self._group, self.weights, self.weights.place
+        terms = Terms(edges, group.listed, self._inputs.listed, group.listed_context)
+        out, inputs, room = place.of(flat), place.heights["input"], (terms, weights.slabs, weights.rounded)
+        if not self._cell.has_recurrent_bias:
+            return kernels.dense.gradient(out, self._inputs.source, inputs, self._context, self._gates, NO_ROWS, *room)
+        # The last gate has other deltas for its context than for its inputs. They lie after all gates.
+        kernels.dense.gradient(out[: inputs + 1], self._inputs.source, inputs, NO_COLUMNS, self._gates, NO_ROWS, *room)
+        deltas = self._gates[:, : -self._width], self.track.gates[:, -self._width :]
+        kernels.dense.gradient(out[inputs + 1 :], self._inputs.source, 0, self._context, *deltas, *room)
 
-    def last_states(self) -> Array:
-        group = self._group
-        return self._states[group.count + group.listed[group.offsets[1:] - 1], : self.units]
 
+class Layer:
+    """Its outputs are its directions' states side by side, in the order of time, after dropout."""
 
-class Readout:
-    """The outputs: for each pattern from its last and mean states, or for each step from its state."""
+    def __init__(
+        self,
+        number: int,
+        weights: list[DirectionWeights],
+        settings: Resolved,
+        parameters: Parameters,
+        blocks: NeuronBlocks,
+        pools: dict[str, slice],
+    ) -> None:
+        """`pools` says where the read-out wants what among its features; it is empty if nothing is pooled here."""
+        self.number, self.blocks, self.cell = number, blocks, CELLS[settings.cell]
+        self.units, self.own = settings.hidden[number], parameters.neurons(number)
+        self.rest, self.is_read_whole = resting_state(settings.activation), number < parameters.top
+        self.width = len(weights) * self.units
+        self.own_columns = slice(self.own.start, self.own.start + len(weights) * len(self.own))
+        """This rank's outputs. Only a layer of one direction is ever split."""
+        cut = 1 if settings.rule == "elman" else settings.truncate or 0
+        fixed = self.cell.kernel, ACTIVATIONS[settings.activation], len(self.own), self.own.start, cut
+        self.directions = []
+        for side, each in enumerate(weights):
+            last, mean, most = (
+                pools[pool].start + side * self.units if pool in pools else ABSENT for pool in ("last", "mean", "max")
+            )
+            self.directions.append(Direction(self, each, Recurrence(*fixed, last, mean, most), side > 0))
+        self._joined = self._errors = NO_ROWS
+        self._mask: Floats | None = None
 
-    def __init__(self, weights: Weights, top: Layer, outputs: int, blocks: Blocks, per_step: bool) -> None:
-        self.weights, self._top, self._outputs, self._blocks, self._per_step = weights, top, outputs, blocks, per_step
-        self._capacity, self.values = (0, 0), _NO_ROWS
-        """The values are the outputs, and then their errors."""
+    def fit(self, group: Group) -> None:
+        self._group = group
+        for direction in self.directions:
+            direction.fit(group)
 
-    def read(self, group: Group, mask: Array | None) -> None:
-        """Take the top layer's states, after its dropout."""
-        top = self._top
-        if self._per_step and mask is not None:
-            top.drop(mask)
-        if self._per_step or group.count != len(self.values) or group.capacity != self._capacity:
-            self._fit(group)
-        if not self._per_step:
-            kernels.recurrence.pool(self.last, self.mean, top.outputs, group.by_pattern, group.step_rows, top.own.start)
-            if mask is not None:
-                top.drop(mask, (self.last, self.mean))
+    def outputs(self, mask: Floats | None) -> Floats:
+        """(packed rows, width), with each pattern's rows scaled by its row of the mask."""
+        group, self._mask = self._group, mask
+        if mask is None and len(self.directions) == 1:
+            return self.directions[0].states
+        if len(self._joined) < group.size:
+            self._joined = matrix(group.capacity[1], self.width)
+        joined = self._joined[: group.size]
+        for side, direction in enumerate(self.directions):
+            rows = group.mirror if direction.is_reverse else slice(None)
+            joined[:, side * self.units : (side + 1) * self.units] = direction.states[rows, : self.units]
+        if mask is not None:
+            joined[:, : self.width] *= mask[group.owners]
+        return joined
 
-    def forward(self) -> None:
-        self._blocks.sum(self.values, self._terms, self._top.number, None)
+    def errors(self) -> Floats:
+        """Room for the errors of this rank's outputs, which whoever read them fills before `backward`."""
+        group, columns = self._group, self.own_columns
+        if len(self._errors) < group.size:
+            self._errors = matrix(group.capacity[1], columns.stop - columns.start)
+        return self._errors[: group.size]
 
-    def _fit(self, group: Group) -> None:
-        top, weights, self._group = self._top, self.weights, group
-        if group.capacity != self._capacity:
-            self._capacity, rows = group.capacity, group.capacity[self._per_step]
-            self._values, self._ones = matrix(rows, weights.place.columns), np.ones((rows, 1), np.float32)
-            self._pooled = aligned((4, group.capacity[0], padded(len(top.own)) + WIDTH))[:, :, :-WIDTH]
-        self.values = self._values[: group.size if self._per_step else group.count]
-        self.last, self.mean, self._of_last, self._of_mean = self._pooled[:, : group.count]
-        if self._per_step:
-            self.last = self.mean = top.outputs[:, top.own.start :]
-        pairs = zip((self.last, self.mean, self._ones), (weights.inputs, weights.contexts, weights.bias), strict=True)
-        self._terms = [(left[: len(self.values), : len(right)], right) for left, right in pairs if len(right)]
-
-    def pass_down(self) -> tuple[Array, ...]:
-        """The arguments of the top layer's `backward`."""
-        pooled = () if self._per_step else (self._of_last, self._of_mean)
-        for out, transposed in zip(pooled or (self._top.errors,), self.weights.transposed, strict=False):
-            if transposed.size:
-                kernels.products.product(out, self.values[:, : self._outputs], transposed, False)
-        return pooled
-
-    def gradient(self, out: Array, edges: Array) -> None:
-        group = self._group
-        edges, rows = (group.offsets[edges], group.listed) if self._per_step else (edges, group.counting)
-        terms = self.weights.as_source(self.last), self.mean, self.values, (edges, rows, rows, rows)
-        self.weights.gradient(out, 0, terms)
+    def backward(self) -> None:
+        group, errors, columns = self._group, self.errors(), self.own_columns
+        if self._mask is not None:
+            errors[:, : columns.stop - columns.start] *= self._mask[group.owners, columns]
+        for side, direction in enumerate(self.directions):
+            direction.backward(errors[:, side * self.units :], group.mirror if direction.is_reverse else group.counting)

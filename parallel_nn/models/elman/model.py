@@ -1,4 +1,4 @@
-"""The Elman network as the training loop sees it."""
+"""The recurrent network as the training loop sees it."""
 
 import math
 from collections.abc import Mapping
@@ -8,144 +8,186 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from parallel_nn.errors import InputError
-from parallel_nn.models.elman import cost, defaults, initial
+from parallel_nn.errors import InputError, setting
+from parallel_nn.kernels.recurrent.records import LOSS, WEIGHT
+from parallel_nn.kernels.simd.memory import Floats
+from parallel_nn.models.elman import cost, defaults, initial, scaling, stored
 from parallel_nn.models.elman.feeding import fed_shape
 from parallel_nn.models.elman.gradients import Gradients
+from parallel_nn.models.elman.groups import group_size
 from parallel_nn.models.elman.inference import Inference
-from parallel_nn.models.elman.layout import Layout, learns_context
-from parallel_nn.models.elman.network import Network, flattened, group_size
-from parallel_nn.models.elman.optimiser import Optimiser
+from parallel_nn.models.elman.network import Network
+from parallel_nn.models.elman.optimisers import Optimiser, learning_rate
+from parallel_nn.models.elman.parameters import Parameters, learns_context
 from parallel_nn.models.elman.scores import Scores
 from parallel_nn.models.exchange import Exchange
 from parallel_nn.models.model import Batch, Cost, Model, Problem
 from parallel_nn.models.patterns import Array, Arrays, Patterns
-from parallel_nn.settings.elman import ElmanSettings
+from parallel_nn.models.plan import Plan
+from parallel_nn.settings.elman import ElmanSettings, Resolved
 
-BLOCK_FLOPS = 5e8
-"""Patterns are predicted in blocks that would take this much to train on, and so take about a millisecond."""
+CHUNK_FLOPS = 5e8
+"""Patterns are predicted in chunks that would take this much to train on, and so take about a millisecond."""
+LEAST_CHUNK, MOST_CHUNK, CHUNK_STEP = 32, 4096, 64
 
 
 class Elman(Model):
     name = "elman"
-    kernel_modules = ("dense", "packing", "descent", "losses", "recurrence")
     uses_blas = False
+    predicts_unfinished = True
+    settings: Resolved
 
-    def __init__(self, settings: ElmanSettings, problem: Problem) -> None:
-        s = defaults.completed(settings, problem)
-        super().__init__(s, problem)
-        self.pipelined, self.batch, self.epochs = s.partition == "layers", s.batch, s.epochs
-        self.parts = len(s.hidden) if self.pipelined else s.blocks
-        drawn = min(math.ceil(s.validation * problem.patterns), problem.patterns - 1)
-        self.validation = problem.validation or drawn
-        self.validates_last = bool(problem.validation) or s.task == "forecast"
-        self.any_length = s.feed == "rows" and len(problem.shape) > 1
-        steps, self._inputs = fed_shape(problem, s.feed)
-        lanes = max(1, group_size(s, problem.mean_length or steps) * self.lanes // s.batch)
-        self.block = max(32, min(4096, int(BLOCK_FLOPS / self.cost().pattern_flops)) // 64 * 64)
-        self.together = 1 if self.pipelined else 1 << lanes.bit_length() - 1
+    def __init__(self, given: ElmanSettings[None], problem: Problem) -> None:
+        self.settings = settings = defaults.completed(given, problem)
+        self.problem = problem
+        self.any_length = settings.feed == "rows" and len(problem.shape) > 1
+        self.chunk = max(
+            LEAST_CHUNK, min(MOST_CHUNK, int(CHUNK_FLOPS / self.cost().pattern_flops)) // CHUNK_STEP * CHUNK_STEP
+        )
+        pipelined = settings.partition == "layers"
+        group_lanes = group_size(settings, fed_shape(settings, problem).mean_steps) * settings.lanes // settings.batch
+        # Run files of format 1 have no validation patterns set aside. They were a draw from the lanes' deal.
+        drawn = min(math.ceil(settings.validation * problem.patterns), problem.patterns - 1)
+        self.plan = Plan(
+            patterns=problem.patterns,
+            lanes=settings.lanes,
+            batch=settings.batch,
+            shuffled=True,
+            epochs=settings.epochs,
+            parts=len(settings.hidden) if pipelined else settings.blocks,
+            pipelined=pipelined,
+            validation=problem.validation or drawn,
+            validates_last=bool(problem.validation) or settings.task == "forecast",
+            together=1 if pipelined else 1 << max(1, group_lanes).bit_length() - 1,
+            kernel_modules=(
+                "dense",
+                "packing",
+                "descent",
+                "losses",
+                *["muon"] * (settings.optimizer == "muon"),
+                "recurrence",
+            ),
+        )
 
     # Training
 
     def initial(self, patterns: Patterns) -> Arrays:
-        s, problem = self.settings, self.problem
-        weights = initial.fitted_scaling(s, problem, patterns) | initial.first_weights(s, problem, self._inputs)
+        settings, problem = self.settings, self.problem
+        weights = scaling.fitted_scaling(settings, problem, patterns) | initial.first_weights(settings, problem)
         state = {f"weights/{name}": values for name, values in weights.items()}
-        return state | {"progress/class_weights": initial.class_weights(s, problem, patterns)}
+        return state | {"progress/class_weights": scaling.class_weights(settings, problem, patterns)}
 
     def start(self, state: Arrays, exchange: Exchange) -> None:
-        weights, progress = (_below(group, state) for group in ("weights/", "progress/"))
-        layout = Layout(self.settings, self.problem, exchange.holdings[exchange.place])
+        """With validation, the state's weights are the best so far, and training goes on from the "current" ones."""
+        plan, weights, progress = self.plan, _below("weights/", state), _below("progress/", state)
+        parameters = Parameters(self.settings, self.problem, exchange.holdings[exchange.place])
         current = _below("current.", progress)
-        flat = flattened(layout, weights | current)
-        self._network = Network(self.settings, self.problem, layout, flat, weights | current, exchange, self.together)
-        self._best = flattened(layout, weights) if current and self.validation else None
+        flat = parameters.flattened(weights | current)
+        self._network = Network(self.settings, self.problem, parameters, flat, weights, exchange, plan.together)
+        self._best = parameters.flattened(weights) if current and plan.validation else None
         self._class_weights = np.array(progress["class_weights"])
         self._gradients = Gradients(self._network, self._class_weights)
         self._optimiser, self._scores = Optimiser(self._network, progress), Scores.restored(progress.get("scores"))
-        self._steps = self.training_steps, self.epoch_steps
+        self._pipelined, self._learning_steps, self._epoch_steps = plan.pipelined, plan.training_steps, plan.epoch_steps
 
-    def layout(self, step: int) -> tuple[tuple[int, ...], DTypeLike]:
-        return self._network.flat.shape, np.float32
+    def partial_spec(self, step: int) -> tuple[tuple[int, ...], DTypeLike]:
+        return (self._network.parameters.gradient_size,), np.float32
 
     def begin(self, batch: Batch) -> None:
-        self._learning = batch.step % self._steps[1] < self._steps[0]
+        self._learning = batch.step % self._epoch_steps < self._learning_steps
         self._network.refresh()
-        for lane in batch.lanes if self.pipelined else ():  # all lanes go up before any comes down, so stages overlap
+        for lane in batch.lanes if self._pipelined else ():  # all lanes go up before any comes down, so stages overlap
             self._gradients.forward(batch.part(lane, 1), self._learning, lane)
 
     def partial(self, batch: Batch, out: Array) -> None:
-        if not self.pipelined:
+        if not self._pipelined:
             self._gradients.forward(batch, self._learning)
-        self._gradients.backward(batch, self._learning, out, batch.lanes.start if self.pipelined else 0)
+        self._gradients.backward(batch, self._learning, out, batch.lanes.start if self._pipelined else 0)
 
     def update(self, total: Array, step: int) -> None:
-        (learning_steps, epoch_steps), scores = self._steps, self._scores
-        epoch, within = divmod(step, epoch_steps)
+        settings, scores, learning_steps = self.settings, self._scores, self._learning_steps
+        epoch, within = divmod(step, self._epoch_steps)
         norm, tallies = self._optimiser.measure(total)
-        scores.add(tallies, within < learning_steps, within == 0)
-        if not math.isfinite(norm + tallies[0]) or (within == learning_steps - 1 and scores.has_blown_up()):
+        scores.add(tallies, learning=within < learning_steps, starts_epoch=within == 0)
+        if not math.isfinite(norm + tallies[LOSS]) or (within == learning_steps - 1 and scores.has_blown_up()):
             raise InputError(self._divergence(epoch))
-        if within < learning_steps and tallies[1]:
-            progress = (epoch * learning_steps + within) / (self.epochs * learning_steps)
-            self._optimiser.step(total, norm, tallies[1], progress)
-        if self.validation and within == epoch_steps - 1:
+        if within < learning_steps and tallies[WEIGHT]:
+            rate = learning_rate(settings, epoch * learning_steps + within, settings.epochs * learning_steps)
+            self._optimiser.step(total, norm, tallies[WEIGHT], rate)
+        if within == self._epoch_steps - 1 and self.plan.validation:
             if scores.improved():
                 self._best = self._network.flat.copy()
-            self.finished = scores.stale_epochs >= self.settings.patience
+            self.finished = scores.stale_epochs >= settings.patience
 
     def shared(self, step: int) -> list[Array]:
         return [self._network.flat]
 
     def state(self) -> Arrays:
         network = self._network
-        weights = network.layout.named(network.flat)
+        weights = network.parameters.named(network.flat)
         progress = self._optimiser.state() | {"scores": self._scores.stored(), "class_weights": self._class_weights}
         if self._best is not None:
             progress |= {f"current.{name}": values for name, values in weights.items()}
-            weights = network.layout.named(self._best)
+            weights = network.parameters.named(self._best)
         groups = {"weights": network.fitted | weights, "progress": progress}
         return {f"{group}/{name}": values for group, arrays in groups.items() for name, values in arrays.items()}
 
     def region(self, name: str, parts: range) -> tuple[slice, ...] | None:
-        return Layout(self.settings, self.problem, parts).region(name.rpartition("/")[2].rpartition(".")[2])
+        """A parameter's moments, such as "progress/first.bias_0", are sharded as it is. All else is held whole."""
+        parameter = Parameters(self.settings, self.problem, parts).table.get(name.rpartition("/")[2].rpartition(".")[2])
+        return parameter.region() if parameter else ()
 
     def history(self) -> dict[str, float]:
-        return self._scores.figures(self.settings.task == "classify")
+        return self._scores.figures(classifying=not self.problem.outputs)
 
     def cost(self) -> Cost:
-        return cost.counted(self.settings, self.problem, Layout(self.settings, self.problem, range(self.parts)))
+        return cost.counted(self.settings, self.problem)
 
     def master_bytes(self, ranks: int) -> int:
         """The first weights with the workspace of their rotation, or its share of weights, moments and gradients."""
-        s, whole = self.settings, int(self.cost().partial_bytes)
-        rotating = 32 * max(s.hidden) ** 2 * learns_context(s, self.problem)
-        return whole + max(rotating, (4 + self.lanes.bit_length()) * whole // min(ranks, self.parts))
+        settings, plan, whole = self.settings, self.plan, int(self.cost().partial_bytes)
+        rotating = 32 * max(settings.hidden) ** 2 * learns_context(settings, self.problem)
+        copies = 4 + plan.lanes.bit_length() + 5 * (settings.optimizer == "muon") + (settings.precision == "bfloat16")
+        return whole + max(rotating, copies * whole // min(ranks, plan.parts))
 
     def more_ranks(self) -> str:
-        s = self.settings
+        settings = self.settings
+        lanes, blocks, partition = setting("lanes"), setting("blocks"), setting("partition")
         return {
-            "patterns": f"The patterns are dealt into {s.lanes} lanes; raise --lanes, and maybe --batch, to use more.",
-            "neurons": f"The neurons are in {s.blocks} blocks; raise --blocks, or use --partition grid, to use more.",
-            "layers": "A pipeline has a rank for each layer; add layers to --hidden, or use --partition patterns.",
-            "grid": f"The ranks must fill a rectangle within {s.lanes} --lanes by {s.blocks} --blocks; change either.",
-        }[s.partition]
+            "patterns": f"The patterns are dealt into {settings.lanes} lanes; "
+            f"raise {lanes}, and maybe {setting('batch')}, to use more.",
+            "neurons": f"The neurons are in {settings.blocks} blocks; raise {blocks}, or use {partition} grid, to use more.",
+            "layers": f"A pipeline has a rank for each layer; add layers to {setting('hidden')}, or use {partition} patterns.",
+            "grid": f"The ranks must fill a rectangle within {settings.lanes} {lanes} by {settings.blocks} {blocks}; "
+            "change either.",
+        }[settings.partition]
 
     def _divergence(self, epoch: int) -> str:
-        s = self.settings
-        also = "" if s.clip else ", set --clip 1" + (", or use --activation tanh" if s.activation == "relu" else "")
-        return f"Training diverged in epoch {epoch + 1}. Lower --learning-rate from {s.learning_rate:g}{also}."
+        settings, also = self.settings, ""
+        if not settings.clip:
+            also = f", set {setting('clip')} 1" + f", or use {setting('activation')} tanh" * (
+                settings.activation == "relu"
+            )
+        lower = f"Lower {setting('learning_rate')} from {settings.learning_rate:g}"
+        return f"Training diverged in epoch {epoch + 1}. {lower}{also}."
 
     # Use
+
+    def check(self, weights: Mapping[str, Array], progress: Mapping[str, Array]) -> None:
+        stored.check(self.settings, self.problem, weights, progress)
 
     def load(self, weights: Mapping[str, Array]) -> None:
         self._weights = dict(weights)
         whole = replace(self.settings, partition="patterns", blocks=1)
-        layout = Layout(whole, self.problem, range(1), learning=False)
-        self._inference = Inference(whole, self.problem, layout, flattened(layout, self._weights), self._weights)
+        parameters = Parameters(whole, self.problem, learning=False)
+        self._inference = Inference(whole, self.problem, parameters, parameters.flattened(self._weights), self._weights)
 
     def predict(self, patterns: Patterns, first: int = 0) -> Arrays:
         return self._inference.predict(patterns)
+
+    def states(self, patterns: Patterns) -> list[Floats]:
+        """For each pattern, the top layer's states (steps, directions x units)."""
+        return self._inference.states(patterns)
 
     def advance(self, patterns: Patterns, state: Arrays | None = None) -> tuple[Arrays, Arrays]:
         """Predict for the next stretch of some sequences, from the state that their last stretch left."""

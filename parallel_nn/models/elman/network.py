@@ -1,26 +1,21 @@
 """A group of patterns on its way up through this rank's layers, and its errors on their way down."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
 
 import numpy as np
 
-from parallel_nn.kernels.simd.memory import aligned, padded
-from parallel_nn.models.elman.blocks import Blocks
-from parallel_nn.models.elman.feeding import Feed, Group
-from parallel_nn.models.elman.layers import Layer, Readout, Weights
-from parallel_nn.models.elman.layout import Layout
+from parallel_nn.kernels.simd.memory import Floats, Numbers, aligned, padded
+from parallel_nn.models.elman.feeding import Fed, Feed, source
+from parallel_nn.models.elman.groups import Group
+from parallel_nn.models.elman.layers import Context, Inputs, Layer
+from parallel_nn.models.elman.neuron_blocks import NeuronBlocks
+from parallel_nn.models.elman.parameters import Parameters
+from parallel_nn.models.elman.readout import Readout
+from parallel_nn.models.elman.weights import NO_ROWS, DirectionWeights, ReadoutWeights
 from parallel_nn.models.exchange import Exchange
 from parallel_nn.models.model import Problem
-from parallel_nn.models.patterns import Array, Arrays, Patterns
-
-CACHE_BYTES = 2_000_000
-
-
-def group_size(settings: Any, steps: float) -> int:
-    """Patterns to take through time together: enough to repay fetching the weights, few enough to stay in cache."""
-    states = 8 * steps * sum(settings.hidden)
-    return int(min(512, max(64 if max(settings.hidden) > 256 else 16, CACHE_BYTES // states)))
+from parallel_nn.models.patterns import Arrays
+from parallel_nn.settings.elman import Resolved
 
 
 class Network:
@@ -28,94 +23,117 @@ class Network:
 
     def __init__(
         self,
-        settings: Any,
+        settings: Resolved,
         problem: Problem,
-        layout: Layout,
-        flat: Array,
-        state: Arrays,
+        parameters: Parameters,
+        flat: Floats,
+        stored: Arrays,
         exchange: Exchange,
         lanes: int,
     ) -> None:
-        self.settings, self.problem, self.layout, self.exchange = settings, problem, layout, exchange
-        self.feed, self.blocks = Feed(settings, problem), Blocks(layout, exchange)
-        self.flat = flat
-        self.fitted = {name: state[name] for name in sorted(state.keys() - layout.named(self.flat).keys())}
+        self.settings, self.problem, self.parameters, self.exchange = settings, problem, parameters, exchange
+        self.flat, self.blocks = flat, NeuronBlocks(parameters, exchange)
+        self.fitted = {name: stored[name] for name in sorted(stored.keys() - parameters.named(flat).keys())}
         """The stored arrays that training leaves as they are."""
-        through_time = lanes > 0 and settings.rule == "bptt" and settings.truncate != 1
+        self.feed = Feed(settings, problem, self.fitted)
+        learns = lanes > 0
         self.layers = {
-            number: Weights(place, self.flat, lanes, (lanes > 0 and number > 0, through_time))
-            for number, place in layout.layers.items()
+            number: [
+                DirectionWeights(
+                    place,
+                    flat,
+                    lanes,
+                    rounded=learns and settings.precision == "bfloat16",
+                    passes_down=learns and number > 0,
+                    passes_back=learns and settings.rule == "bptt" and settings.truncate != 1,
+                    whole=self.blocks.single,
+                )
+                for place in places
+            ]
+            for number, places in parameters.layers.items()
         }
-        self.readout = Weights(layout.readout, self.flat, lanes, (lanes > 0, lanes > 0)) if layout.readout else None
+        self.readout = ReadoutWeights(parameters.readout, flat, lanes) if parameters.readout else None
 
     def refresh(self) -> None:
-        for weights in (*self.layers.values(), self.readout):
-            if weights:
+        """Follow a change of the weights."""
+        for directions in self.layers.values():
+            for weights in directions:
                 weights.refresh()
-
-
-def flattened(layout: Layout, arrays: Arrays, prefix: str = "") -> Array:
-    """A flat buffer with those of the arrays whose names are the prefix and a weight's; zero where there is none."""
-    flat = aligned((layout.size,))
-    for name, view in layout.named(flat).items():
-        if prefix + name in arrays:
-            view[...] = arrays[prefix + name]
-    return flat
+        if self.readout:
+            self.readout.refresh()
 
 
 class Pass:
     """The buffers of one group. In a pipeline, the stages before and after this rank's make the same calls."""
 
     def __init__(self, network: Network) -> None:
-        layout, blocks, self._exchange = network.layout, network.blocks, network.exchange
-        self.group = Group(network.feed, network.fitted)
-        self.layers = [Layer(n, weights, layout, blocks, network.settings) for n, weights in network.layers.items()]
-        self.readout: Readout | None = None
-        if network.readout:
-            self.readout = Readout(network.readout, self.layers[-1], layout.outputs, blocks, network.problem.per_step)
+        parameters, per_step = network.parameters, network.problem.per_step
+        self._exchange, self.group, self._version = network.exchange, Group(), 0
+        pools = parameters.readout.spans if parameters.readout and not per_step else {}
+        self.layers = [
+            Layer(
+                number, weights, network.settings, parameters, network.blocks, pools if number == parameters.top else {}
+            )
+            for number, weights in network.layers.items()
+        ]
+        self.readout = Readout(network.readout, self.layers[-1], per_step) if network.readout else None
+        self._below = network.layers[self.layers[0].number][0].place.heights["input"]
 
     def forward(
-        self,
-        patterns: Patterns,
-        picks: Array,
-        masks: Callable[[int], Array] | None = None,
-        contexts: Sequence[Array] | None = None,
+        self, fed: Fed, masks: Callable[[int], Floats] | None = None, contexts: Sequence[Context] | None = None
     ) -> None:
-        """Run up to the pooled states. `masks` gives a layer's dropout, and `contexts` replace the resting ones."""
-        group, exchange, below = self.group, self._exchange, None
-        group.take(patterns, picks)
+        """Run up to the read-out's features. `masks` gives a layer's dropout, and `contexts` replace the resting ones."""
+        group, exchange = self.group, self._exchange
+        self._fit(fed)
+        inputs = Inputs(group.source, group.source_rows, group.listed_source)
         if self.layers[0].number:
-            below = aligned((group.size, self.layers[0].weights.place.inputs))
+            below = aligned((group.size, self._below))
             exchange.receive(exchange.place - 1, below)
+            inputs = Inputs(source(below), group.counting, group.listed)
         for layer in self.layers:
-            layer.fit(group)
-            context = contexts[layer.number] if contexts else None
-            if below is None:
-                layer.forward(group.source, group.source_rows, context)
-            else:
-                layer.forward(layer.weights.as_source(below), group.counting[: group.size], context)
+            readout = self.readout if layer is self.layers[-1] else None
+            for direction in layer.directions:
+                direction.forward(
+                    inputs, readout.pooled if readout else NO_ROWS, contexts[layer.number] if contexts else None
+                )
             mask = masks(layer.number) if masks else None
-            if self.readout and layer is self.layers[-1]:
-                return self.readout.read(group, mask)
-            if mask is not None:
-                layer.drop(mask)
-            below = layer.outputs
-        exchange.send(exchange.place + 1, np.ascontiguousarray(layer.outputs[:, : layer.units]))
+            if readout:
+                return readout.read(mask)
+            inputs = Inputs(source(layer.outputs(mask)), group.counting, group.listed)
+        exchange.send(exchange.place + 1, np.ascontiguousarray(inputs.source.singles[:, : layer.width]))
+
+    def _fit(self, fed: Fed) -> None:
+        self.group.take(fed)
+        if self.group.version != self._version:
+            self._version = self.group.version
+            for layer in self.layers:
+                layer.fit(self.group)
+            if self.readout:
+                self.readout.fit(self.group)
 
     def backward(self) -> None:
         """From the errors in the read-out's values to every layer's deltas."""
-        exchange, top, bottom = self._exchange, self.layers[-1], self.layers[0]
+        exchange, top = self._exchange, self.layers[-1]
         if self.readout:
-            top.backward(*self.readout.pass_down())
+            self.readout.backward()
         else:
-            errors = np.empty(top.errors.shape, np.float32)
+            errors = np.empty(top.errors().shape, np.float32)
             exchange.receive(exchange.place + 1, errors)
-            top.errors[...] = errors
+            top.errors()[...] = errors
             top.backward()
-        for number in range(len(self.layers) - 1, 0, -1):
-            self.layers[number].pass_down(self.layers[number - 1].errors)
-            self.layers[number - 1].backward()
-        if bottom.number:
-            errors = aligned((self.group.size, padded(bottom.weights.place.inputs)))
-            bottom.pass_down(errors)
+        for place in range(len(self.layers) - 1, 0, -1):
+            for direction in self.layers[place].directions:
+                direction.pass_down(self.layers[place - 1].errors())
+            self.layers[place - 1].backward()
+        if self.layers[0].number:
+            errors = aligned((self.group.size, padded(self._below)))
+            for direction in self.layers[0].directions:
+                direction.pass_down(errors)
             exchange.send(exchange.place - 1, errors)
+
+    def sum_lanes(self, flat: Floats, edges: Numbers) -> None:
+        """Write the layers' part of a flat gradient. `edges` are the lanes' among the group's patterns."""
+        row_edges = self.group.offsets[edges]
+        for layer in self.layers:
+            for direction in layer.directions:
+                direction.gradient(flat, row_edges)
