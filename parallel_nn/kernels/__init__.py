@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from parallel_nn.kernels.recurrent import dense as dense
     from parallel_nn.kernels.recurrent import descent as descent
     from parallel_nn.kernels.recurrent import losses as losses
+    from parallel_nn.kernels.recurrent import muon as muon
     from parallel_nn.kernels.recurrent import packing as packing
     from parallel_nn.kernels.recurrent import recurrence as recurrence
     from parallel_nn.kernels.simd import products as products

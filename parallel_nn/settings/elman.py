@@ -80,7 +80,7 @@ class ElmanSettings(ModelSettings[Open]):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if self.hidden is not None and not 1 <= len(self.hidden) <= 256:
+        if isinstance(self.hidden, tuple) and not 1 <= len(self.hidden) <= 256:
             raise InputError(f"--hidden must give 1 to 256 layers, not {len(self.hidden)}.")
         if self.class_weights and self.task != "classify":
             raise InputError(f"--class-weights needs classes, and --task {self.task} has none. Leave it out.")

@@ -8,12 +8,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from parallel_nn import kernels
 from parallel_nn.cluster.running import Placement
 from parallel_nn.data.in_memory import arrays_like, from_arrays
 from parallel_nn.errors import InputError
 from parallel_nn.jobs.prediction import loaded, predict
 from parallel_nn.jobs.training import train, untrained
-from parallel_nn.models.elman.gradients import dropout_mask
+from parallel_nn.models.elman.gradients import DROPOUT, dropout_mask
 from parallel_nn.settings.elman import ElmanSettings
 from tests.reference import elman as naive
 
@@ -113,13 +114,13 @@ def test_gradient_is_right_at_any_size_and_partition(shape, hidden, readout, lan
 def test_gradient_follows_the_dropout_masks(task, partition):
     x, y, data = sequences(task, ragged=True)
     w, gradient = measured_gradient(data, {"hidden": (9, 18), "dropout": 0.4, "partition": partition})
-    keys = [np.random.SeedSequence([0, 0, layer]).generate_state(1, np.uint64) for layer in range(2)]
+    keys = [kernels.random.key(0, DROPOUT, 0, layer) for layer in range(2)]
     masks = [dropout_mask(key, np.arange(len(x)), units, 0.4) for key, units in zip(keys, (9, 18), strict=True)]
     assert_close(gradient, mean_gradient(w, x, y, per_step=task == "per-step", masks=list(zip(*masks, strict=True))))
 
 
 def test_dropout_hides_its_share_and_keeps_the_mean():
-    mask = dropout_mask(np.array([7], np.uint64), np.arange(500), 200, 0.3)
+    mask = dropout_mask(np.uint64(7), np.arange(500), 200, 0.3)
     assert (mask == 0).mean() == pytest.approx(0.3, abs=0.01)
     assert mask.mean() == pytest.approx(1, abs=0.01)
     assert np.abs((mask == 0).mean(axis=0) - 0.3).max() < 0.1

@@ -16,8 +16,8 @@ from numpy.typing import NDArray
 from parallel_nn.kernels.compiler import array, helper, kernel
 from parallel_nn.kernels.simd.bit_vector import any_nonzero
 from parallel_nn.kernels.simd.memory import WIDTH
+from parallel_nn.kernels.simd import products
 from parallel_nn.kernels.simd.vector import (
-    REGISTER,
     add,
     element,
     fill,
@@ -27,14 +27,11 @@ from parallel_nn.kernels.simd.vector import (
     multiply,
     store,
     subtract,
-    tile,
     transpose_square,
 )
 
 GROUP = 2 * WIDTH
 """Probes that settle together: a front and a back vector of them."""
-DEPTH = 128
-"""Neurons whose rows of `right` go into the overlaps at once, and stay in the first-level cache meanwhile."""
 Floats = NDArray[np.float32]
 Vector = Any
 """WIDTH floats in a register, which only compiled code can hold."""
@@ -193,11 +190,8 @@ def settle(
         _gather(states, group, rows, spins)
         if len(noise):
             _gather(noise, group, rows, jolts)
-        for first in range(0, len(right), DEPTH):
-            depth = (first, min(first + DEPTH, len(right)), first, 0)
-            for k in range(0, right.shape[1], 4):
-                for lane in range(0, GROUP, 2 * REGISTER):
-                    tile(4, 2, overlaps, right.T, spins, (k, lane), depth)
+        if len(right):
+            products.multiply(overlaps[: right.shape[1]], overlaps[:0], right.T, spins, False)
         front, back = _sweep(network, sweeps, spins, overlaps if len(right) else spins, jolts)
         _scatter(spins, group, rows, states)
         for lane in range(len(group)):

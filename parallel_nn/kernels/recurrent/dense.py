@@ -137,8 +137,8 @@ def gradient(
 ) -> None:
     """out = the sum over lanes, in their tree, of each lane's [inputs, context, 1]' [deltas, last_deltas].
 
-    The source has `inputs` columns. The 1 is there if `out` has a row for it. A piece of `out` is finished for all lanes
-    before the next, so that the stack stays in the cache.
+    The source has `inputs` columns. The 1 is there if `out` has a row for it. A piece of `out` is finished for all
+    lanes before the next, so that the stack stays in the cache.
     """
     edges, stack, form = terms.edges, slabs.stack, DOWN if rounded else PLAIN
     for column in range(0, out.shape[1], stack.shape[2]):

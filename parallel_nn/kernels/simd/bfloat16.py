@@ -2,8 +2,8 @@
 
 The product of two such numbers is exact in float32. So the instruction `vdpbf16ps`, which adds two products to a
 float32 sum one after the other, gives the same bits as two fused multiply-adds on the rounded values. Where `PAIRED`,
-two successive terms share a 32-bit word, the earlier one in its upper half. Elsewhere each rounded value stays a float32
-in its usual place. Buffers have the size and type of float32 either way, and only this module and `tile` know which.
+two successive terms share a 32-bit word, the earlier one in its upper half. Elsewhere each rounded value stays a
+float32 in its usual place. Buffers have the size and type of float32 either way, so the models need not know which.
 """
 
 from typing import Any

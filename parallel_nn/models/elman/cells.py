@@ -15,7 +15,7 @@ class Cell:
     unit_flops: int
     """A unit's step forward and back beside the products, in flops of a product that would take as long."""
     has_recurrent_bias: bool = False
-    """Whether the context's sums have a bias of their own. They then need a further group of columns on the way back."""
+    """Whether the context's sums have a bias of their own. They then need more columns on the way back."""
     has_memory: bool = False
     """Whether there is a second state, which only the cell itself reads."""
 

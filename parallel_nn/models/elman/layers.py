@@ -135,8 +135,8 @@ class Direction:
             return kernels.dense.gradient(out, self._inputs.source, inputs, self._context, self._gates, NO_ROWS, *room)
         # The last gate has other deltas for its context than for its inputs. They lie after all gates.
         kernels.dense.gradient(out[: inputs + 1], self._inputs.source, inputs, NO_COLUMNS, self._gates, NO_ROWS, *room)
-        deltas = self._gates[:, : -self._width], self.track.gates[:, -self._width :]
-        kernels.dense.gradient(out[inputs + 1 :], self._inputs.source, 0, self._context, *deltas, *room)
+        early, last = self._gates[:, : -self._width], self.track.gates[:, -self._width :]
+        kernels.dense.gradient(out[inputs + 1 :], self._inputs.source, 0, self._context, early, last, *room)
 
 
 class Layer:

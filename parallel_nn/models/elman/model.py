@@ -156,8 +156,10 @@ class Elman(Model):
         return {
             "patterns": f"The patterns are dealt into {settings.lanes} lanes; "
             f"raise {lanes}, and maybe {setting('batch')}, to use more.",
-            "neurons": f"The neurons are in {settings.blocks} blocks; raise {blocks}, or use {partition} grid, to use more.",
-            "layers": f"A pipeline has a rank for each layer; add layers to {setting('hidden')}, or use {partition} patterns.",
+            "neurons": f"The neurons are in {settings.blocks} blocks; "
+            f"raise {blocks}, or use {partition} grid, to use more.",
+            "layers": "A pipeline has a rank for each layer; "
+            f"add layers to {setting('hidden')}, or use {partition} patterns.",
             "grid": f"The ranks must fill a rectangle within {settings.lanes} {lanes} by {settings.blocks} {blocks}; "
             "change either.",
         }[settings.partition]

@@ -82,7 +82,7 @@ class Pass:
     def forward(
         self, fed: Fed, masks: Callable[[int], Floats] | None = None, contexts: Sequence[Context] | None = None
     ) -> None:
-        """Run up to the read-out's features. `masks` gives a layer's dropout, and `contexts` replace the resting ones."""
+        """Run up to the read-out's features. `masks` gives a layer's dropout, `contexts` replace the resting ones."""
         group, exchange = self.group, self._exchange
         self._fit(fed)
         inputs = Inputs(group.source, group.source_rows, group.listed_source)

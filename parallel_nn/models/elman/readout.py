@@ -13,7 +13,7 @@ from parallel_nn.models.elman.weights import NO_ROWS, ReadoutWeights
 
 
 class Readout:
-    """It has a row of `features`, of `values` and of `tallies` for each answer: for each pattern, or each packed row."""
+    """It has a row of `features`, of `values` and of `tallies` for each answer: a pattern's, or a packed row's."""
 
     def __init__(self, weights: ReadoutWeights, top: Layer, per_step: bool) -> None:
         self.weights, self._top, self._per_step = weights, top, per_step

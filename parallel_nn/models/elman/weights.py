@@ -55,7 +55,7 @@ class Operand:
 
 
 class DirectionWeights:
-    """The weights of a layer in one direction. `lanes` is the most that a group will have, or 0 if it will not learn."""
+    """The weights of a layer in one direction. `lanes` is the most that a group will have, or 0 when predicting."""
 
     def __init__(
         self,
