@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from parallel_nn.cluster.comm.team import Team
-from parallel_nn.studies.machine import survey
+from parallel_nn.studies.measure.machine import survey
 
 
 def arguments_with_out(parser: argparse.ArgumentParser, script: str) -> argparse.Namespace:
@@ -24,8 +24,8 @@ def table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> str:
 
 
 def hardware() -> str:
-    (host,) = survey(Team())["hardware"].values()
-    return f"Measured on {host['cores']} cores ({host['processor']})."
+    (host,) = survey(Team()).hardware.values()
+    return f"Measured on {host.cores} cores ({host.processor})."
 
 
 def command(*words: Any) -> dict[str, Any]:

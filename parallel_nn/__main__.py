@@ -1,30 +1,32 @@
 """The program. Under a launcher only rank 0 reads the command line; the other ranks serve it."""
 
-import gc
-import os
+from __future__ import annotations
+
 import sys
-from typing import Any
+from typing import TYPE_CHECKING, NoReturn
 
-from parallel_nn.cluster.launch.environment import ONE_THREAD, RARE_COLLECTIONS, current_launch
+from parallel_nn.cluster.launch import process
+from parallel_nn.cluster.launch.environment import current_launch
 
+if TYPE_CHECKING:
+    from parallel_nn.cluster.comm.team import Team
 
-def main() -> int:
-    os.environ.update(ONE_THREAD)  # before NumPy loads its BLAS
-    gc.set_threshold(RARE_COLLECTIONS)
-    if launch := current_launch():
-        from parallel_nn.cluster.launch.mpi_init import take_part
-
-        take_part(launch, _command)
-    status = _command(None)
-    gc.freeze()
-    return status
+_NEED_NO_RANKS = {"--version", "--help", "-h"}
 
 
-def _command(team: Any) -> int:
+def main() -> NoReturn:
+    process.prepare()
+    launch = current_launch()
+    if launch and _NEED_NO_RANKS.intersection(sys.argv[1:]):
+        process.leave(_command(None) if launch.rank == 0 else 0)
+    process.leave(process.take_part(launch, _command) if launch else _command(None))
+
+
+def _command(team: Team | None) -> int:
     from parallel_nn.cli.app import run_command
 
     return run_command(sys.argv[1:], team)
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    main()

@@ -2,10 +2,11 @@
 
 from dataclasses import asdict, replace
 
+from parallel_nn.cost_model.hardware import ComputeSamples, LinkSamples
+from parallel_nn.cost_model.workload import Workload
 from parallel_nn.models.model import Cost
 from parallel_nn.storage.studies import StudyFolder
 from parallel_nn.studies.cases import Case, Cut
-from parallel_nn.studies.workload import Workload
 
 FLOPS = 1e9
 
@@ -18,25 +19,25 @@ def workload(lanes=16, message=1e5, **changes):
 
 def link(latency, bandwidth):
     line = [(0, latency), (1e12, latency + 1e12 / bandwidth)]
-    return {"one_way": line, "late": line, "conference": 0.0}
+    return LinkSamples(line, line, conference=0.0)
 
 
 def calibration(work, **changes):
-    lane_flops = work.flops(10, 1, work.parts)
     curves = {"partial": [(FLOPS, 1.0)], "update": [(FLOPS, 1.0)], "merge": [(1, 0.0)]}
-    links = {"within": link(1e-6, 1e10), "between": None}
-    return {**curves, **links, "lane_flops": lane_flops, "crowd": 1, "crowding": 1.0, **changes}
+    return ComputeSamples(**curves | changes, lane_flops=work.flops(10, 1, work.parts))
 
 
 def write_study(path, seconds, *, work=None, cores=4, reduce="tree", other_weights=(), data="made.npz", host="a"):
-    """`seconds` gives each rank count's runs."""
+    """`seconds` gives each rank count's runs. The records are spelt out as format 1 stores them."""
     work = work or workload()
     cut, folder = Cut("patterns", work.lanes, None), StudyFolder(path)
     subject = {"model": "elman", "data": data, "weak": False, "steps": 10, "settings": {"hidden": [8]}}
+    subject |= {"data_sha256": "made up", "patterns_per_rank": None}
     path.mkdir(exist_ok=True)
     for ranks, runs in seconds.items():
         hardware = {host: {"processor": "made up", "cores": cores, "memory_bytes": 2**30, "system": "none"}}
         place = {"hosts": [host] * ranks, "binding": ["0-3"] * ranks, "hardware": hardware, "mpi": "MPI"}
+        launch = {"place": place, "launcher": [], "finished": "today"}
         for time in runs:
             computing = [time * (0.8 if rank == 0 else 0.4) for rank in range(ranks)]
             shares = {"host": host, "setup": 0.1, "communication": 0.1 * time, "bytes_sent": 8}
@@ -48,8 +49,14 @@ def write_study(path, seconds, *, work=None, cores=4, reduce="tree", other_weigh
                 "weights_sha256": "other" if ranks in other_weights else "same",
                 "timings": [{**shares, "compute": own, "waiting": 0.9 * time - own} for own in computing],
                 "workload": asdict(work),
+                "settings": {},
+                "versions": {},
+                "working_seconds": time,
+                "seconds_in_all": time + 0.5,
                 "startup_seconds": 0.5,
             }
-            folder.add(subject, {**record, "place": place, "versions": {}, "launcher": [], "finished": "today"})
-    folder.add(subject, {"kind": "calibration", "case": Case(cut, 2).to_json(), **calibration(work)})
+            folder.add(subject, record | launch)
+    constants = {**asdict(calibration(work)), "within": asdict(link(1e-6, 1e10)), "between": None}
+    record = {"kind": "calibration", "case": Case(cut, 2).to_json(), "seconds_in_all": 1.0}
+    folder.add(subject, record | constants | launch)
     return path

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from parallel_nn.cluster.comm.team import Team
-from parallel_nn.cluster.train.coordinator import Director
+from parallel_nn.cluster.train.coordinator import Coordinator
 from parallel_nn.models.exchange import Exchange
 from parallel_nn.models.model import Batch, Cost, Model, Problem
 from parallel_nn.models.patterns import Array, Arrays, Patterns
@@ -39,7 +39,7 @@ class Waiting(Model):
     def start(self, state: Arrays, exchange: Exchange) -> None:
         self.weights = np.zeros(WEIGHTS, np.float32)
 
-    def layout(self, step: int) -> tuple[tuple[int, ...], Any]:
+    def partial_spec(self, step: int) -> tuple[tuple[int, ...], Any]:
         return (WEIGHTS,), np.float32
 
     def partial(self, batch: Batch, out: Array) -> None:
@@ -70,7 +70,7 @@ def step_seconds(routes: Sequence[str], team: Team) -> dict[str, float]:
     seconds = {}
     for route in routes:
         model, log, running = Waiting(), TrainingLog(), RunSettings(reduce=route, balance=False)
-        Director(team, model, PATTERNS, running, log, lambda collect, _: collect(MemoryStore()), False).train({})
+        Coordinator(team, model, PATTERNS, running, log, lambda collect, _: collect(MemoryStore()), False).train({})
         assert (model.weights == STEPS * LANES).all(), "the reduction lost or repeated a lane"
         seconds[route] = statistics.median(epoch["seconds"] for epoch in log.history[1:])
     return seconds

@@ -4,7 +4,6 @@ python -m experiments.network.run        as root, with iproute2 and MPICH
 """
 
 import argparse
-import shlex
 import statistics
 import subprocess
 import tempfile
@@ -18,22 +17,22 @@ from matplotlib.figure import Figure
 
 from experiments.network import emulation
 from experiments.results import arguments_with_out, hardware, table
-from parallel_nn.cluster.launch.mpiexec import local_launcher
+from parallel_nn.cluster.launch.launcher import LaunchedJob
+from parallel_nn.cluster.launch.mpiexec import LaunchCommand, local_launcher
+from parallel_nn.cost_model import optimum
+from parallel_nn.cost_model.hardware import ASSUMED_WITHIN, Compute, Hardware, Wire
+from parallel_nn.cost_model.timing import CostModel
+from parallel_nn.cost_model.workload import Workload
 from parallel_nn.reports.study_plots import COLOURS
 from parallel_nn.settings.study import StudySettings
-from parallel_nn.studies import optimum
-from parallel_nn.studies.constants import ASSUMED, Compute, Hardware, Wire
-from parallel_nn.studies.cost_model import CostModel
-from parallel_nn.studies.launching import Launcher
-from parallel_nn.studies.tasks import calibrate
-from parallel_nn.studies.workload import Workload
+from parallel_nn.studies.measure.tasks import calibrate
 
 HOSTS = str(Path(__file__).resolve().parents[2] / "tests" / "testbed" / "hosts")
 ROUTES = ("star", "tree")
 
 
 @dataclass
-class Sweep:
+class Scaling:
     """Seconds a step, by ranks."""
 
     name: str
@@ -50,44 +49,50 @@ class Sweep:
 
 
 @contextmanager
-def hosts(count: int, megabits: int) -> Iterator[Launcher]:
+def hosts(count: int, megabits: int) -> Iterator[LaunchCommand]:
     subprocess.run([HOSTS, "up", str(count), f"{megabits}mbit"], check=True)
     try:
         addresses = [f"10.77.0.{number + 1}" for number in range(count)]
         reach = ["-launcher", "ssh", "-launcher-exec", HOSTS, "-localhost", addresses[0], "-hosts", ",".join(addresses)]
         words = ["ip", "netns", "exec", "pnn-test-1", *local_launcher(), *reach, "-genv", "UCX_TLS", "tcp,self"]
-        yield Launcher(StudySettings(launcher=shlex.join(words)))
+        yield LaunchCommand(tuple(words), is_local=False)
     finally:
         subprocess.run([HOSTS, "down", str(count)], check=True)
 
 
-def sweeps(counts: list[int], megabits: int) -> Iterator[Sweep]:
+def scalings(counts: list[int], megabits: int) -> Iterator[Scaling]:
     """The constants are measured on two hosts, before any timed step."""
     model = emulation.Waiting()
-    rehearsal = partial(calibrate, model=model, patterns=emulation.PATTERNS, steps=1, counts=[4, 16, 64], crowd=1)
-    with hosts(counts[-1], megabits) as launcher, tempfile.TemporaryDirectory() as scratch:
-        constants = launcher.run(rehearsal, 2, Path(scratch))[0]
+    calibration = partial(calibrate, model=model, patterns=emulation.PATTERNS, steps=1, counts=[4, 16, 64], crowd=1)
+    with hosts(counts[-1], megabits) as command, tempfile.TemporaryDirectory() as scratch:
+        launch = partial(LaunchedJob, command, shared_folder=Path(scratch), silence=StudySettings().timeout)
+        with launch(2) as job:
+            constants = job.run(calibration)
         measured = {}
         for ranks in counts:
-            measured[ranks], seconds = launcher.run(partial(emulation.step_seconds, ROUTES), ranks, Path(scratch))
-            print(f"{megabits} Mbit/s, {ranks} ranks: {measured[ranks]} in {seconds:.1f} s", flush=True)
-    machine = Hardware(Compute.pooled([constants]), ASSUMED["within"], Wire.pooled([constants["between"]]))
+            with launch(ranks) as job:
+                measured[ranks] = job.run(partial(emulation.step_seconds, ROUTES))
+            print(f"{megabits} Mbit/s, {ranks} ranks: {measured[ranks]}", flush=True)
+    machine = Hardware(Compute.pooled([constants.compute]), ASSUMED_WITHIN, Wire.pooled([constants.between]))
     for route in ROUTES:
         step = CostModel(Workload.of(model), machine, 1, route)
         predicted = {ranks: step.seconds_on(ranks, cores_per_node=1) for ranks in counts}
         own = {ranks: seconds[route] for ranks, seconds in measured.items()}
-        yield Sweep(f"{route}, {megabits} Mbit/s", own, predicted, optimum.closed_form(step, cores_per_node=1))
+        yield Scaling(f"{route}, {megabits} Mbit/s", own, predicted, optimum.closed_form(step, cores_per_node=1))
 
 
-def figure(found: list[Sweep]) -> Figure:
+def figure(found: list[Scaling]) -> Figure:
     drawn = Figure(figsize=(7, 4), layout="constrained")
     axes = drawn.subplots()
-    for sweep, colour in zip(found, COLOURS, strict=False):
-        for seconds, style, label in ((sweep.measured, "o", sweep.name), (sweep.predicted, "-", None)):
+    for scaling, colour in zip(found, COLOURS, strict=False):
+        for seconds, style, label in ((scaling.measured, "o", scaling.name), (scaling.predicted, "-", None)):
             speedups = [seconds[1] / time for time in seconds.values()]
             axes.plot(list(seconds), speedups, style, color=colour, label=label, markersize=4, linewidth=1)
     axes.set(
-        xlabel="ranks, one a host", ylabel="speed-up", ylim=(0, None), xticks=[1, *range(4, max(sweep.measured) + 1, 4)]
+        xlabel="ranks, one a host",
+        ylabel="speed-up",
+        ylim=(0, None),
+        xticks=[1, *range(4, max(scaling.measured) + 1, 4)],
     )
     axes.set_title("Measured (dots) and predicted (lines): real MPI messages, emulated compute", fontsize="medium")
     axes.spines[["top", "right"]].set_visible(False)
@@ -95,8 +100,8 @@ def figure(found: list[Sweep]) -> Figure:
     return drawn
 
 
-def report(found: list[Sweep]) -> str:
-    header = ["sweep", "median error", "largest error", "best count", "recommended", "its loss", "closed form"]
+def report(found: list[Scaling]) -> str:
+    header = ["route and link", "median error", "largest error", "best count", "recommended", "its loss", "closed form"]
     steps = [
         [ranks, *(f"{1e3 * each.measured[ranks]:.0f} / {1e3 * each.predicted[ranks]:.0f}" for each in found)]
         for ranks in found[0].measured
@@ -104,10 +109,10 @@ def report(found: list[Sweep]) -> str:
     parts = [
         "# Result",
         f"Compute is emulated by timed waits; the ranks, the messages and the training loop are real. {hardware()}",
-        table(header, [sweep.row() for sweep in found]),
+        table(header, [scaling.row() for scaling in found]),
         "![Measured and predicted speed-up](speedup.png)",
         "Milliseconds a step, measured / predicted:",
-        table(["ranks", *(sweep.name for sweep in found)], steps),
+        table(["ranks", *(scaling.name for scaling in found)], steps),
     ]
     return "\n\n".join(parts) + "\n"
 
@@ -118,7 +123,7 @@ def main() -> None:
     parser.add_argument("--megabits", type=int, nargs="+", default=[32, 16])
     arguments = arguments_with_out(parser, __file__)
     counts = sorted({1, 2, *StudySettings(ranks=arguments.ranks).ranks})
-    found = [sweep for megabits in arguments.megabits for sweep in sweeps(counts, megabits)]
+    found = [scaling for megabits in arguments.megabits for scaling in scalings(counts, megabits)]
     figure(found).savefig(arguments.out / "speedup.png", dpi=150)
     (arguments.out / "result.md").write_text(text := report(found), encoding="utf-8")
     print(text)

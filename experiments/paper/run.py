@@ -10,7 +10,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from experiments.results import arguments_with_out, command, table
-from parallel_nn.reports.study_tables import optimum
+from parallel_nn.reports.study_tables import measured, predicted
+from parallel_nn.studies.analysis.figures import OptimalRanks
 
 COMMON = "--size 400x200 --train-per-class 23 --batch 115 --steps 24 --repeats 3"
 """Each step takes all 115 training images."""
@@ -46,9 +47,9 @@ def times(name: str, study: dict) -> Iterator[list]:
 def optima(name: str, study: dict, plan: dict) -> Iterator[list]:
     planned = {each["series"]: each["optimal_ranks"] for each in [plan, *plan["alternatives"]]}
     for series in study["series"]:
-        found, cut = series["optimal_ranks"], f"{series['lanes']} x {series['blocks'] or 1}"
-        beyond = found["with_enough_cores"], f"{found['closed_form']:.1f}", planned[series["name"]]
-        yield [name, series["name"], cut, optimum(found, "measured"), optimum(found, "predicted"), *beyond]
+        found, cut = OptimalRanks(**series["optimal_ranks"]), f"{series['lanes']} x {series['blocks'] or 1}"
+        beyond = found.with_enough_cores, f"{found.closed_form:.1f}", planned[series["name"]]
+        yield [name, series["name"], cut, measured(found), predicted(found), *beyond]
 
 
 def main() -> None:

@@ -1,11 +1,18 @@
 """parallel-nn demo"""
 
+from __future__ import annotations
+
 import argparse
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from parallel_nn.cli import study
 from parallel_nn.cli.console import Console
 from parallel_nn.errors import InputError
+
+if TYPE_CHECKING:
+    from parallel_nn.cluster.running import Placement
+    from parallel_nn.models.patterns import Array
+
 
 STORED, ENLARGED, NOISE = 30, "32x32", 0.2
 
@@ -40,15 +47,16 @@ def run(arguments: argparse.Namespace, console: Console) -> dict[str, Any]:
     console.say(f"   Recall: {recall:.1%} restored exactly from {NOISE:.0%} flipped pixels.\n")
 
     console.say("3. The Elman training is timed against its sequential run.")
-    sweep = StudySettings(ranks=tuple(sorted({min(2, cores), max(1, cores // 2), cores})), repeats=2, steps=240)
-    summary = quick_study("elman", settings, digits, study=sweep, tell=console.listen)
+    timing = StudySettings(ranks=tuple(sorted({min(2, cores), max(1, cores // 2), cores})), repeats=2, steps=240)
+    summary = quick_study("elman", settings, digits, study=timing, tell=console.listen)
     study.show(summary, console)
-    fastest = max(point["speedup"] for point in summary["points"])
+    fastest = max(point.speedup for point in summary.points)
     figures = {"accuracy": elman["test_accuracy"], "recall": recall, "speedup": fastest}
-    return figures | {"optimal_ranks": summary["optimal_ranks"], "study": summary}
+    studied = summary.to_json()
+    return figures | {"optimal_ranks": studied["optimal_ranks"], "study": studied}
 
 
-def _store_and_restore(placement: Any, console: Console) -> float:
+def _store_and_restore(placement: Placement, console: Console) -> float:
     from parallel_nn.data.loading import load_training
     from parallel_nn.jobs.prediction import loaded
     from parallel_nn.jobs.recalling import recall
@@ -65,6 +73,6 @@ def _store_and_restore(placement: Any, console: Console) -> float:
     return float(restored["exact"].mean())
 
 
-def _picture(image: Any) -> list[str]:
+def _picture(image: Array) -> list[str]:
     """Every other row, since a character is twice as tall as it is wide."""
     return ["".join("#" if pixel else "." for pixel in row) for row in image[::2] > image.min()]

@@ -1,12 +1,18 @@
 """parallel-nn plan FOLDER"""
 
+from __future__ import annotations
+
 import argparse
+from dataclasses import asdict
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from parallel_nn.cli import options
 from parallel_nn.cli.console import Console, cell
 from parallel_nn.settings.study import PlanSettings
+
+if TYPE_CHECKING:
+    from parallel_nn.studies.analysis.planning import Advice
 
 
 def declare(parser: argparse.ArgumentParser) -> None:
@@ -17,39 +23,40 @@ def declare(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace, console: Console) -> dict[str, Any]:
     settings = PlanSettings.pick(vars(arguments))
 
-    from parallel_nn.studies.planning import plan
+    from parallel_nn.studies.analysis.planning import plan
 
     found = plan(arguments.folder, settings)
-    cluster = found["cluster"]
-    console.say(f"PREDICTED, not measured: the whole {found['model']} training ({found['series']}), without start-up.")
+    cluster = found.cluster
+    console.say(f"PREDICTED, not measured: the whole {found.model} training ({found.series}), without start-up.")
     console.say(
-        f"Nodes have {cluster['cores_per_node']} cores like the study's. Between them: "
-        f"{cell(cluster['latency_seconds'] * 1e6)} us ({cluster['latency_source']}), "
-        f"{cell(cluster['bytes_per_second'] * 8e-9)} Gbit/s ({cluster['bandwidth_source']})."
+        f"Nodes have {cluster.cores_per_node} cores like the study's. Between them: "
+        f"{cell(cluster.latency_seconds * 1e6)} us ({cluster.latency_source}), "
+        f"{cell(cluster.bytes_per_second * 8e-9)} Gbit/s ({cluster.bandwidth_source})."
     )
     console.say()
     header = ["ranks", "nodes", "predicted seconds", "speed-up", "efficiency", "core-hours", "note"]
     console.table(header, _rows(found))
     console.say()
-    fastest = "at least " * found["optimal_at_least"] + str(found["optimal_ranks"])
-    console.say(f"Predicted fastest count: {fastest} (closed form {found['closed_form_ranks']:.1f}).")
-    console.say(f"Predicted largest count that stays 80% efficient: {found['efficient_ranks']}.")
-    console.say(f"Limit: {found['advice']}")
-    for other in [*found["remedies"], *found["alternatives"]]:
-        change = other.get("setting") or other["series"]
-        console.say(f"Predicted with {change}: {cell(other['seconds'])} s, fastest on {other['optimal_ranks']}.")
-    return found
+    fastest = "at least " * found.optimal_at_least + str(found.optimal_ranks)
+    console.say(f"Predicted fastest count: {fastest} (closed form {found.closed_form_ranks:.1f}).")
+    console.say(f"Predicted largest count that stays 80% efficient: {found.efficient_ranks}.")
+    console.say(f"Limit: {found.advice}")
+    others = [(each.setting, each.seconds, each.optimal_ranks) for each in found.remedies]
+    others += [(each.series, each.seconds, each.optimal_ranks) for each in found.alternatives]
+    for change, seconds, ranks in others:
+        console.say(f"Predicted with {change}: {cell(seconds)} s, fastest on {ranks}.")
+    return asdict(found)
 
 
-def _rows(found: dict[str, Any]) -> list[list[Any]]:
+def _rows(found: Advice) -> list[list[Any]]:
     """The powers of two, the recommended counts, and only the first and the last of the counts beyond all use."""
-    marks = {"fastest": found["optimal_ranks"], "80% efficient": found["efficient_ranks"]}
-    points, rows = found["points"], []
-    most = max(point["ranks"] for point in points if not point["idle_ranks"])
+    marks = {"fastest": found.optimal_ranks, "80% efficient": found.efficient_ranks}
+    points, rows = found.points, []
+    most = max(point.ranks for point in points if not point.idle_ranks)
     for point in points:
-        ranks, idle = point["ranks"], point["idle_ranks"]
+        ranks, idle = point.ranks, point.idle_ranks
         notes = [name for name, marked in marks.items() if marked == ranks]
         if notes or point is points[-1] or (ranks.bit_count() == 1 and ranks <= 2 * most):
-            figures = point["seconds"], f"{point['speedup']:.2f}", f"{point['efficiency']:.0%}", point["core_hours"]
-            rows.append([ranks, point["nodes"], *figures, f"{idle} idle" if idle else ", ".join(notes)])
+            figures = point.seconds, f"{point.speedup:.2f}", f"{point.efficiency:.0%}", point.core_hours
+            rows.append([ranks, point.nodes, *figures, f"{idle} idle" if idle else ", ".join(notes)])
     return rows

@@ -27,7 +27,7 @@ def run(arguments: argparse.Namespace, console: Console) -> dict[str, Any]:
     files.require_writable(out, overwrite=arguments.overwrite or is_its_own_page)
     if is_study:
         from parallel_nn.reports.studies import write_study_page
-        from parallel_nn.studies.summary import summarise
+        from parallel_nn.studies.analysis.summary import summarise
 
         write_study_page(out, summarise(source))
     else:

@@ -1,13 +1,18 @@
 """parallel-nn study MODEL DATA --out FOLDER"""
 
+from __future__ import annotations
+
 import argparse
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from parallel_nn.cli import options
 from parallel_nn.cli.console import Console
 from parallel_nn.errors import InputError
 from parallel_nn.settings.study import StudySettings
+
+if TYPE_CHECKING:
+    from parallel_nn.studies.analysis.figures import Summary
 
 
 def declare(parser: argparse.ArgumentParser) -> None:
@@ -46,14 +51,14 @@ def run(arguments: argparse.Namespace, console: Console) -> dict[str, Any]:
     study = StudySettings.pick(vars(arguments))
     arguments.partition = None
 
-    from parallel_nn.studies.summary import summarise
-    from parallel_nn.studies.sweep import Sweep
+    from parallel_nn.studies.analysis.summary import summarise
+    from parallel_nn.studies.measure.runner import StudyRunner
 
-    sweep = Sweep(study, arguments.out, overwrite=arguments.overwrite, tell=console.listen)
+    runner = StudyRunner(study, arguments.out, overwrite=arguments.overwrite, tell=console.listen)
     settings, data = options.training_data(arguments, console)
     if arguments.unused_test:
         console.note("A study only times the training, so --test is not read.")
-    sweep.run(arguments.model, settings, data, arguments.data)
+    runner.run(arguments.model, settings, data, arguments.data)
 
     from parallel_nn.reports.studies import write_study_files
 
@@ -61,25 +66,25 @@ def run(arguments: argparse.Namespace, console: Console) -> dict[str, Any]:
     write_study_files(arguments.out, summary)
     show(summary, console)
     console.say(f"The page, figures and tables are in {arguments.out}.")
-    sweep.require_no_failure()
-    return summary
+    runner.require_no_failure()
+    return summary.to_json()
 
 
-def show(summary: dict[str, Any], console: Console) -> None:
+def show(summary: Summary, console: Console) -> None:
     from parallel_nn.reports import study_tables
 
-    console.say(f"{summary['scaling']} scaling; steps a run: {summary['steps']:,}; medians [95% confidence]")
+    console.say(f"{summary.scaling} scaling; steps a run: {summary.steps:,}; medians [95% confidence]")
     console.table(*study_tables.short(summary, with_intervals=("seconds", "speedup")))
     console.say()
-    for series in summary["series"]:
-        found = series["optimal_ranks"]
-        counts = [f"{name} {study_tables.optimum(found, name)}" for name in ("measured", "predicted")]
-        if found["closed_form"]:
-            counts.append(f"with enough cores {found['with_enough_cores']} (closed form {found['closed_form']:.1f})")
-        console.say(f"Optimal ranks ({series['name']}): {'; '.join(counts)}.")
+    for series in summary.series:
+        found = series.optimal_ranks
+        counts = [f"measured {study_tables.measured(found)}", f"predicted {study_tables.predicted(found)}"]
+        if found.closed_form:
+            counts.append(f"with enough cores {found.with_enough_cores} (closed form {found.closed_form:.1f})")
+        console.say(f"Optimal ranks ({series.name}): {'; '.join(counts)}.")
     if noisy := study_tables.noise_warning(summary):
         console.note(noisy)
-    if summary["identical_weights"]:
+    if summary.identical_weights:
         console.say("Every run gave the sequential run's weights, bit for bit.")
     else:
         console.note("Some runs did NOT give the sequential run's weights. Did they run on other CPUs or versions?")

@@ -2,12 +2,13 @@
 
 import os
 import platform
+import re
 import shutil
+import subprocess
 import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -18,9 +19,12 @@ from parallel_nn.cluster.launch import environment, mpi_init
 from parallel_nn.cluster.launch.mpiexec import local_launcher
 from parallel_nn.errors import ForeseenError
 from parallel_nn.kernels import cache
+from parallel_nn.resources import memory
 from parallel_nn.resources.cores import usable_cores
 
 SHARED_BYTES_A_RANK = 16 << 20
+ASKING_SECONDS = 3.0
+"""How long another program gets to say how it is set up."""
 
 
 @dataclass(frozen=True)
@@ -31,31 +35,46 @@ class Finding:
     """Set if the check failed."""
 
 
+@dataclass(frozen=True, kw_only=True)
+class RankFacts:
+    host: str
+    library: str
+    library_path: str | None
+    blas_threads: int
+    is_watched: bool
+    messages_intact: bool
+    """Known to the master only."""
+
+
 def findings(team: Team | None) -> Iterator[Finding]:
     """Under a launcher, `team` is checked; otherwise two ranks are started."""
     launch = environment.current_launch()
     launcher = launch.launcher if launch else " ".join(local_launcher())
     yield Finding("launcher", launcher or "none", None if launcher else environment.GET_MPI)
-    ranks: list[dict[str, Any]] = []
+    ranks: list[RankFacts] = []
     if launcher:
         try:
             ranks = running.run(_survey, running.Placement(team=team) if team else running.Placement(2), timeout=30)
         except ForeseenError as error:
             cure = f"Use an mpiexec and a library of the same MPI. {environment.GET_MPI}"
             yield Finding("exchange", str(error), cure)
-    yield from _mpi_findings(ranks) if ranks else ()
+    if ranks:
+        yield from _mpi_findings(ranks)
+    yield from site_findings(ranks[0].library if ranks else "")
     yield Finding("cores", f"{usable_cores()} usable, of {os.cpu_count()} hardware threads")
-    threads = max(rank["threads"] for rank in ranks) if ranks else _blas_threads()
+    free, total = memory.free_bytes() / memory.GB, memory.total_bytes() / memory.GB
+    yield Finding("memory", f"{free:,.1f} GB free of {total:,.1f} GB, which the ranks of this host share")
+    threads = max(rank.blas_threads for rank in ranks) if ranks else _blas_threads()
     cure = "Set your BLAS's own variable for the number of threads to 1."
     yield Finding("threads", f"{threads} for BLAS in each rank", cure if threads > 1 else None)
-    yield from (_instructions(), *_shared_memory(), _kernel_cache())
+    yield from (_instructions(), *_shared_memory(), kernel_cache())
 
 
-def _survey(team: Team) -> list[dict[str, Any]]:
+def _survey(team: Team) -> list[RankFacts]:
     return team.everyone(_describe_rank)
 
 
-def _describe_rank(team: Team) -> list[dict[str, Any]]:
+def _describe_rank(team: Team) -> list[RankFacts]:
     """Each slave takes a message from the master and sends it back changed."""
     sent, back = np.arange(1 << 14), np.empty(1 << 14, int)
     intact = True
@@ -66,26 +85,64 @@ def _describe_rank(team: Team) -> list[dict[str, Any]]:
     if not team.is_master:
         team.link.receive(0, back)
         team.link.send(0, back + team.rank)
-    library = {"library": mpi_init.library_name(), "path": mpi_init.library_path()}
-    watched = team.watchdog is not None and team.watchdog.is_running
-    facts = {"host": platform.node(), "intact": intact, "watched": watched}
-    return team.gather(library | facts | {"threads": _blas_threads()})
+    facts = RankFacts(
+        host=platform.node(),
+        library=mpi_init.library_name(),
+        library_path=mpi_init.library_path(),
+        blas_threads=_blas_threads(),
+        is_watched=team.watchdog.is_running if team.watchdog else team.size == 1,
+        messages_intact=intact,
+    )
+    return team.gather(facts)
 
 
-def _mpi_findings(ranks: list[dict[str, Any]]) -> Iterator[Finding]:
-    master, names = ranks[0], sorted({rank["library"] for rank in ranks})
+def _mpi_findings(ranks: list[RankFacts]) -> Iterator[Finding]:
+    master, names = ranks[0], sorted({rank.library for rank in ranks})
     cure = "Load the same MPI on every host." if len(names) > 1 else None
-    yield Finding("library", f"{' and '.join(names)}, from {master['path'] or 'an unknown file'}", cure)
-    modules = [name for name in os.environ.get("LOADEDMODULES", "").split(":") if "mpi" in name.lower()]
-    shadowed = modules and Path(master["path"] or "/").is_relative_to(Path(sys.prefix).resolve())
+    yield Finding("library", f"{' and '.join(names)}, from {master.library_path or 'an unknown file'}", cure)
+    modules = _mpi_modules()
+    shadowed = modules and Path(master.library_path or "/").is_relative_to(Path(sys.prefix).resolve())
     cure = "The MPI in this Python environment hides the module's. Run `pip uninstall mpich`, or unload the module."
     yield Finding("module", ", ".join(modules) or "no MPI module is loaded", cure if shadowed else None)
-    hosts = len({rank["host"] for rank in ranks})
-    found = f"{len(ranks)} ranks on {hosts} host(s); 128 kB sent to each and back"
-    yield Finding("exchange", found, None if master["intact"] else "Messages arrive damaged. Try another MPI.")
-    watched = all(rank["watched"] for rank in ranks)
-    cure = "This MPI lacks MPI_THREAD_MULTIPLE, so a silent rank would hang the job. Use a build that has it."
+    found = f"{len(ranks)} ranks on {len({rank.host for rank in ranks})} host(s); 128 kB sent to each and back"
+    yield Finding("exchange", found, None if master.messages_intact else "Messages arrive damaged. Try another MPI.")
+    watched = all(rank.is_watched for rank in ranks)
+    cure = (
+        "Without MPI_THREAD_MULTIPLE a silent rank would hang the job. "
+        f"Use a build that has it, and leave {mpi_init.THREAD_LEVEL_VARIABLE} unset."
+    )
     yield Finding("watchdog", "running" if watched else "not running", None if watched else cure)
+
+
+def site_findings(library: str) -> Iterator[Finding]:
+    """What a site's own software means for the MPI library of this name. Software that is absent gives no finding."""
+    is_open_mpi = environment.OPEN_MPI in library
+    if cray := [module for module in _mpi_modules() if module.startswith("cray-mpich")]:
+        has_abi = any(module.startswith("cray-mpich-abi") for module in cray)
+        yield Finding("Cray MPICH", ", ".join(cray), None if has_abi else environment.USE_CRAY_ABI)
+    if is_open_mpi and (build := _output_of("ucx_info", "-v")):
+        cure = (
+            "Open MPI leaves such a UCX unused beside the watchdog's thread, and takes a slower network. Use a UCX "
+            f"built with --enable-mt, or set {mpi_init.THREAD_LEVEL_VARIABLE}=funneled to do without the watchdog."
+        )
+        has_threads = "--enable-mt" in build
+        yield Finding("UCX", f"built {'with' if has_threads else 'without'} threads", None if has_threads else cure)
+    if library and (default := re.search(r"^MpiDefault *= *(.+)", _output_of("scontrol", "show", "config"), re.M)):
+        needed = "cray_shasta" if "CRAY" in library else "pmix" if is_open_mpi else "pmi2"
+        found = f"this library needs --mpi={needed} (SLURM_MPI_TYPE={needed} for the scripts in launch/)"
+        yield Finding("srun", f"{found}; the site's default is {default[1].replace('(null)', 'none')}")
+
+
+def _mpi_modules() -> list[str]:
+    return [name for name in os.environ.get("LOADEDMODULES", "").split(":") if "mpi" in name.lower()]
+
+
+def _output_of(*command: str) -> str:
+    """Empty if the program is missing, fails or is slow."""
+    try:
+        return subprocess.run(command, capture_output=True, text=True, timeout=ASKING_SECONDS, check=True).stdout
+    except (OSError, subprocess.SubprocessError):
+        return ""
 
 
 def _blas_threads() -> int:
@@ -109,8 +166,11 @@ def _shared_memory() -> Iterator[Finding]:
         yield Finding("shared memory", f"{free / 1e6:,.0f} MB free in /dev/shm", cure if short else None)
 
 
-def _kernel_cache() -> Finding:
-    if cache.is_kept():
-        return Finding("kernel cache", str(cache.root()))
-    cure = "Set PARALLEL_NN_CACHE to a folder that you can write, or every run compiles its kernels again."
-    return Finding("kernel cache", "no writable folder", cure)
+def kernel_cache() -> Finding:
+    """Check every file of the cache against its checksum. Damaged kernels are removed, which is their cure."""
+    if not cache.is_kept():
+        cure = "Set PARALLEL_NN_CACHE to a folder that you can write, or every run compiles its kernels again."
+        return Finding("kernel cache", "no writable folder", cure)
+    damaged = cache.discard_damaged()
+    state = f"{damaged} damaged kernel(s) were removed, and will be compiled again" if damaged else "all intact"
+    return Finding("kernel cache", f"{cache.root()}: {state}")

@@ -18,6 +18,8 @@ class Progress:
     epochs: int
     figures: dict[str, float]
     """The last finished epoch's."""
+    ended: tuple[dict[str, float], ...] = ()
+    """The figures of every epoch that has ended since the event before, so each epoch comes exactly once."""
 
 
 Listener = Callable[[Note | Progress], None]

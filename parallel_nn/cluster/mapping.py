@@ -1,4 +1,4 @@
-"""Applying a function to fixed blocks of patterns, with the blocks shared out among the ranks."""
+"""Applying a function to fixed chunks of patterns, with the chunks shared out among the ranks."""
 
 import os
 from collections.abc import Callable
@@ -12,35 +12,36 @@ from parallel_nn.errors import ForeseenError
 from parallel_nn.models.model import Spread
 from parallel_nn.models.patterns import Arrays, Patterns, joined
 
-BlockFunction = Callable[[Patterns, int], Arrays]
+ChunkFunction = Callable[[Patterns, int], Arrays]
 
 
 class Spreader(Spread):
-    """The blocks are the same on any number of ranks, so the results are too."""
+    """The chunks are the same on any number of ranks, so the results are too."""
 
     def __init__(self, team: Team) -> None:
         self._team = team
 
-    def __call__(self, function: BlockFunction, patterns: Patterns, block: int) -> Arrays:
-        if self._team.size == 1 or len(patterns) <= block:
-            return apply_by_block(function, patterns, block)
-        results = self._team.everyone(_apply_to_share, function, len(patterns), block, patterns=patterns)
+    def __call__(self, function: ChunkFunction, patterns: Patterns, chunk: int) -> Arrays:
+        if self._team.size == 1 or len(patterns) <= chunk:
+            return apply_by_chunk(function, patterns, chunk)
+        results = self._team.everyone(_apply_to_share, function, len(patterns), chunk, patterns=patterns)
         for result in results:
             if isinstance(result, ForeseenError):
                 raise result
         return joined([result for result in results if isinstance(result, dict)])
 
 
-def apply_by_block(function: BlockFunction, patterns: Patterns, block: int, first: int = 0, threads: int = 1) -> Arrays:
-    if len(patterns) <= block:
+def apply_by_chunk(function: ChunkFunction, patterns: Patterns, chunk: int, first: int = 0, threads: int = 1) -> Arrays:
+    """The joined arrays of `function(chunk of patterns, its first pattern's number)`, numbering from `first`."""
+    if len(patterns) <= chunk:
         return function(patterns, first)
-    starts = range(0, len(patterns), block)
+    starts = range(0, len(patterns), chunk)
     waiting, results = iter(starts), {}
 
     def work() -> None:
         try:
             for start in waiting:
-                results[start] = function(patterns.select(slice(start, start + block)), first + start)
+                results[start] = function(patterns.select(slice(start, start + chunk)), first + start)
         finally:
             list(waiting)  # an error, or Ctrl-C, stops the other threads too
 
@@ -51,6 +52,10 @@ def apply_by_block(function: BlockFunction, patterns: Patterns, block: int, firs
     return joined([results[start] for start in starts])
 
 
+apply_by_block = apply_by_chunk
+BlockFunction = ChunkFunction
+
+
 @cache
 def _pool(threads: int, process: int) -> ThreadPoolExecutor:
     """Kept, since each thread has buffers of its own. A forked process inherits no threads, so it needs another."""
@@ -58,10 +63,11 @@ def _pool(threads: int, process: int) -> ThreadPoolExecutor:
 
 
 def _apply_to_share(
-    team: Team, function: BlockFunction, count: int, block: int, patterns: Patterns | None = None
+    team: Team, function: ChunkFunction, count: int, chunk: int, patterns: Patterns | None = None
 ) -> list[Arrays | ForeseenError | None]:
-    blocks = -(-count // block)
-    spans = [slice(run.start * block, run.stop * block) for run in topology.split(blocks, min(blocks, team.size))]
+    """On every rank: apply the function to a run of whole chunks. The master gets each rank's arrays, or its error."""
+    chunks = -(-count // chunk)
+    spans = [slice(run.start * chunk, run.stop * chunk) for run in topology.split(chunks, min(chunks, team.size))]
     if team.rank >= len(spans):
         return team.gather(None)
     if patterns is None:
@@ -71,6 +77,6 @@ def _apply_to_share(
             send_share(team, rank, patterns.select(span))
         share = patterns.select(spans[0])
     try:
-        return team.gather(apply_by_block(function, share, block, spans[team.rank].start))
+        return team.gather(apply_by_chunk(function, share, chunk, spans[team.rank].start))
     except ForeseenError as error:
         return team.gather(error)

@@ -1,18 +1,20 @@
 """Running a task on a master and its slaves, however they come about."""
 
-import sys
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, replace
-from functools import cache, partial
+from functools import partial
 from typing import Any, TypeVar
 
+from parallel_nn.cluster.blas import one_thread as one_thread
 from parallel_nn.cluster.comm.team import Team
 from parallel_nn.cluster.events import Listener, Note, ignore
 from parallel_nn.cluster.launch import environment, mpi_init, signals
-from parallel_nn.cluster.launch.mpiexec import local_launcher
+from parallel_nn.cluster.launch.mpiexec import LaunchCommand, local_launcher
+from parallel_nn.cluster.launch.signals import StopRequest
 from parallel_nn.errors import InputError, RankLost
 from parallel_nn.kernels import cache as kernel_cache
+from parallel_nn.kernels import loading
 from parallel_nn.resources.cores import usable_cores
 
 T = TypeVar("T")
@@ -61,42 +63,34 @@ def run(
     *,
     timeout: float | None = None,
     resumable: bool = False,
+    interruptible: bool = False,
+    stop: StopRequest | None = None,
 ) -> T:
     """The result of `task(team)` on the master. The task and its result are pickled if ranks are started for it.
 
-    A resumable task is told of stop signals through `team.stop`, and is started again if it loses a rank.
+    A resumable task is told of stop signals through `team.stop`, and is started again if it loses a rank. An
+    interruptible one is told of the first Ctrl-C in the same way.
     """
     listener = listener or ignore
+    stop = stop or (placement.team.stop if placement.team else StopRequest())
     lead = partial(_lead, task, timeout)
 
     def lead_here(team: Team) -> T:
-        team.tell = listener
-        with signals.handled(team.stop) if resumable else nullcontext():
-            return lead(team)
+        team.tell, team.stop = listener, stop
+        return lead(team)
 
-    if placement.comm is not None and placement.comm.size > 1:
+    noting = signals.handled(stop) if resumable else signals.first_interrupt(stop) if interruptible else nullcontext()
+    with noting:
+        if placement.comm is not None and placement.comm.size > 1:
+            with one_thread():
+                return mpi_init.in_communicator(placement.comm, lead_here, stop)
+        ranks = 1 if placement.started else placement.settled(lambda cores: cores).ranks or 1
+        if ranks > 1 and not local_launcher():
+            listener(NO_LAUNCHER)
+        elif ranks > 1:
+            return _launch(lead, ranks, listener, stop, RESTARTS if resumable else 0)
         with one_thread():
-            return mpi_init.within(placement.comm, lead_here)
-    ranks = 1 if placement.started else placement.settled(lambda cores: cores).ranks or 1
-    if ranks > 1 and not local_launcher():
-        listener(NO_LAUNCHER)
-    elif ranks > 1:
-        return _launch(lead, ranks, listener, resumable)
-    with one_thread():
-        return lead_here(placement.team or Team())
-
-
-def one_thread() -> AbstractContextManager[Any]:
-    """Hold BLAS to one thread, as it is on every rank: its bits change with the number of threads."""
-    return _thread_pools("scipy.linalg" in sys.modules).limit(limits=1, user_api="blas")
-
-
-@cache
-def _thread_pools(with_scipy: bool) -> Any:
-    """Looking for the libraries is slow, so it is done again only when SciPy has brought its own."""
-    from threadpoolctl import ThreadpoolController
-
-    return ThreadpoolController()
+            return lead_here(placement.team or Team())
 
 
 @contextmanager
@@ -111,23 +105,21 @@ def announcing_compilation(listener: Listener) -> Iterator[None]:
 def _lead(task: Callable[[Team], T], timeout: float | None, team: Team) -> T:
     if timeout:
         team.everyone(Team.set_timeout, timeout)
-    with announcing_compilation(team.tell):
+    with announcing_compilation(team.tell), loading.giving_up_when(team.stop.is_asked):
         return task(team)
 
 
-def _launch(lead: Callable[[Team], T], ranks: int, listener: Listener, resumable: bool) -> T:
-    from parallel_nn.cluster.launch.launcher import LocalJob
+def _launch(lead: Callable[[Team], T], ranks: int, listener: Listener, stop: StopRequest, restarts: int) -> T:
+    """Run on new ranks of this machine, which are started again up to `restarts` times if one is lost."""
+    from parallel_nn.cluster.launch.launcher import LaunchedJob
 
-    stop, restarts = signals.StopRequest(), 0
-    with ExitStack() as stack:
-        if resumable:
-            stack.enter_context(signals.handled(stop))
-        while True:
-            try:
-                with LocalJob(ranks) as job:
-                    return job.run(lead, listener, stop)
-            except RankLost:
-                if not resumable or restarts == RESTARTS:
-                    raise
-            restarts += 1
-            listener(Note(f"A rank was lost. Restarting from the last checkpoint ({restarts} of {RESTARTS})."))
+    restarted = 0
+    while True:
+        try:
+            with LaunchedJob(LaunchCommand.of(), ranks) as job:
+                return job.run(lead, listener, stop, last=True)
+        except RankLost:
+            if restarted == restarts:
+                raise
+        restarted += 1
+        listener(Note(f"A rank was lost. Restarting from the last checkpoint ({restarted} of {restarts})."))

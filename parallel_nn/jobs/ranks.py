@@ -1,32 +1,36 @@
-"""How many local ranks a training can use, when the user has not said. `study` measures what this only guesses."""
+"""How many local ranks a training can use, when the user has not said.
+
+This is the cost model with the constants of a usual machine. `study` measures them instead.
+"""
 
 import math
 
-from parallel_nn.cluster.comm.topology import Grid
-from parallel_nn.models.model import Model
+from parallel_nn.cost_model import optimum
+from parallel_nn.cost_model.hardware import Compute, Curve, Hardware, Wire
+from parallel_nn.cost_model.timing import CostModel
+from parallel_nn.cost_model.workload import NOMINAL_FLOPS, Workload
+from parallel_nn.models.model import Counted
 from parallel_nn.models.patterns import Patterns
 
-FLOPS = 1e11
-BYTES_PER_SECOND = 5e9
-HANDING_BYTES_PER_SECOND = 1e9
-MESSAGE_SECONDS = 8e-6
+_COMPUTING, _FREE = Curve([(NOMINAL_FLOPS, 1.0)]), Curve([(1, 0.0)])
+_SHARED_MEMORY = Wire.described(latency=8e-6, bandwidth=5e9)
+USUAL_MACHINE = Hardware(
+    Compute(partial=_COMPUTING, update=_COMPUTING, merge=_FREE, lane_flops=math.inf), _SHARED_MEMORY, _SHARED_MEMORY
+)
+"""A merge is counted in the bandwidth of the message that brings it."""
 START_SECONDS = 0.3
 """What starting ranks adds to a job."""
+HANDING_BYTES_PER_SECOND = 1e9
+"""The pace at which patterns that are in no file reach the ranks."""
 
 
-def for_training(model: Model, patterns: Patterns, cores: int) -> int:
-    cost, steps = model.cost(), model.plan.epochs * model.plan.epoch_steps
-    batch = min(model.plan.batch, model.problem.patterns)
+def for_training(model: Counted, patterns: Patterns, cores: int) -> int:
+    """The count of ranks, up to `cores`, that is predicted to finish first, their start included."""
+    cost_model = CostModel(Workload.of(model), USUAL_MACHINE, model.plan.steps)
     starting = START_SECONDS + (0 if patterns.file else patterns.nbytes / HANDING_BYTES_PER_SECOND)
-
-    def seconds(ranks: int) -> float:
-        grid = Grid.of(ranks, model.plan.lanes, model.plan.parts, pipelined=model.plan.pipelined)
-        lanes, parts = max(map(len, grid.lanes)) / model.plan.lanes, max(map(len, grid.parts)) / model.plan.parts
-        computing = (batch * cost.pattern_flops * lanes + cost.update_flops) * parts / FLOPS
-        hop = 2 * MESSAGE_SECONDS + (cost.partial_bytes + cost.shared_bytes) * parts / BYTES_PER_SECOND
-        exchanges = cost.swaps + cost.scatters
-        swapping = sum(calls * (2 * MESSAGE_SECONDS + batch * size / BYTES_PER_SECOND) for calls, size in exchanges)
-        step = computing + math.ceil(math.log2(grid.rows)) * hop + (grid.columns - 1) * swapping
-        return steps * step + (starting if ranks > 1 else 0)
-
-    return min(range(1, cores + 1), key=seconds)
+    seconds = {1: cost_model.seconds_on(1, cores)}
+    for ranks in reversed(optimum.candidates(cost_model, cores, cores)[1:]):
+        if starting + seconds[1] / ranks >= min(seconds.values()):
+            break  # not even a perfect speed-up would win, here or on fewer ranks
+        seconds[ranks] = starting + cost_model.seconds_on(ranks, cores)
+    return optimum.fastest(seconds)

@@ -4,10 +4,11 @@ A kernel module is loaded, and compiled if need be, when it is first used as `ke
 describes a model, or whose model needs no kernel, never pays for numba. The type checker sees plain imports.
 """
 
-from importlib import import_module
 from pathlib import Path
 from types import ModuleType
 from typing import TYPE_CHECKING
+
+from parallel_nn.kernels import loading
 
 if TYPE_CHECKING:
     from parallel_nn.kernels import compiler as compiler
@@ -32,6 +33,6 @@ else:
         """The module of that name, from whichever sub-folder holds it."""
         root = Path(__file__).parent
         for source in root.rglob(f"{name}.py"):
-            globals()[name] = import_module(".".join([__name__, *source.relative_to(root).with_suffix("").parts]))
+            globals()[name] = loading.load(".".join([__name__, *source.relative_to(root).with_suffix("").parts]))
             return globals()[name]
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

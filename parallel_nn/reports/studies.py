@@ -1,7 +1,6 @@
 """A study's page, figures and tables."""
 
 from pathlib import Path
-from typing import Any
 
 import matplotlib
 
@@ -10,25 +9,28 @@ from parallel_nn.reports.page import embedded, write_page
 from parallel_nn.storage.files import publishing
 from parallel_nn.storage.studies import FIGURES, StudyFolder
 from parallel_nn.storage.tables import write_csv
+from parallel_nn.studies.analysis.figures import Summary
 
 
-def write_study_page(path: Path, summary: dict[str, Any]) -> None:
+def write_study_page(path: Path, summary: Summary) -> None:
     write_page(
         path,
         "study.html",
-        study=summary,
+        study=summary.to_json(),
+        optima={each.name: each.optimal_ranks for each in summary.series},
         figures={name: embedded(getattr(study_plots, name)(summary)) for name in FIGURES},
         table=study_tables.short(summary),
         noisy=study_tables.noise_warning(summary),
-        optimum=study_tables.optimum,
+        measured=study_tables.measured,
+        predicted=study_tables.predicted,
         has_faster_sequential=study_tables.has_faster_sequential(summary),
     )
 
 
-def write_study_files(folder: Path, summary: dict[str, Any]) -> None:
+def write_study_files(folder: Path, summary: Summary) -> None:
     """All of `storage.studies.RESULTS`."""
     header, rows = study_tables.full(summary)
-    StudyFolder(folder).write_results(summary, header, rows)
+    StudyFolder(folder).write_results(summary.to_json(), header, rows)
     write_csv(folder / "table.csv", header, rows)
     with publishing(folder / "table.tex") as temporary:
         temporary.write_text(study_tables.latex(summary), encoding="utf-8")

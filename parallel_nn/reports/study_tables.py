@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-Summary = dict[str, Any]
+from parallel_nn.studies.analysis.figures import OptimalRanks, Point, Summary
 
 NOISY = 1.5
 """The ratio of an interval's ends from which a time says little."""
@@ -24,37 +24,37 @@ _PLAIN = (
 
 def full(summary: Summary) -> tuple[list[str], list[list[Any]]]:
     rows = []
-    for point in summary["points"]:
+    for point in summary.points:
         row = {
-            "model": summary["model"],
-            "data": summary["data"],
-            **{name: point[name] for name in (*_SERIES, "ranks")},
+            "model": summary.model,
+            "data": summary.data,
+            **{name: getattr(point, name) for name in (*_SERIES, "ranks")},
         }
         for name in _ESTIMATES:
-            low, high = point[f"{name}_interval"] or (None, None)
-            row |= {name: point[name], f"{name}_low": low, f"{name}_high": high}
-        rows.append(row | {name: point[name] for name in _PLAIN} | {"labels": "; ".join(point["labels"])})
+            low, high = getattr(point, f"{name}_interval") or (None, None)
+            row |= {name: getattr(point, name), f"{name}_low": low, f"{name}_high": high}
+        rows.append(row | {name: getattr(point, name) for name in _PLAIN} | {"labels": "; ".join(point.labels)})
     return list(rows[0]), [list(row.values()) for row in rows]
 
 
 def short(summary: Summary, with_intervals: tuple[str, ...] = _ESTIMATES) -> tuple[list[str], list[list[str]]]:
     """Cells as text. Columns that would say nothing are left out."""
-    points = summary["points"]
+    points = summary.points
 
-    def estimate(name: str, style: str) -> Callable[[dict[str, Any]], str]:
-        def text(point: dict[str, Any]) -> str:
-            value = "-" if point[name] is None else format(point[name], style)
-            interval = point.get(f"{name}_interval") if name in with_intervals else None
+    def estimate(name: str, style: str) -> Callable[[Point], str]:
+        def text(point: Point) -> str:
+            value = "-" if getattr(point, name) is None else format(getattr(point, name), style)
+            interval = getattr(point, f"{name}_interval", None) if name in with_intervals else None
             return f"{value} [{interval[0]:{style}}, {interval[1]:{style}}]" if interval else value
 
         return text
 
-    columns = {
-        "series": (lambda point: point["series"]) if len(summary["series"]) > 1 else None,
-        "ranks": lambda point: str(point["ranks"]),
-        "patterns": (lambda point: f"{point['patterns']:,}") if summary["scaling"] == "weak" else None,
+    columns: dict[str, Callable[[Point], str] | None] = {
+        "series": (lambda point: point.series) if len(summary.series) > 1 else None,
+        "ranks": lambda point: str(point.ranks),
+        "patterns": (lambda point: f"{point.patterns:,}") if summary.scaling == "weak" else None,
         "seconds": estimate("seconds", ".4g"),
-        "predicted": estimate("predicted_seconds", ".4g") if points[0]["predicted_seconds"] else None,
+        "predicted": estimate("predicted_seconds", ".4g") if points[0].predicted_seconds else None,
         "speed-up": estimate("speedup", ".2f"),
         "over fastest": estimate("speedup_over_fastest", ".2f") if has_faster_sequential(summary) else None,
         "efficiency": estimate("efficiency", ".0%"),
@@ -71,25 +71,34 @@ def latex(summary: Summary) -> str:
     alignment = "".join("l" if name in ("series", "note") else "r" for name in header)
     head, *body = (" & ".join(cells).replace("%", r"\%") + r" \\" for cells in [header, *rows])
     lines = [rf"\begin{{tabular}}{{{alignment}}}", r"\toprule", head, r"\midrule", *body, r"\bottomrule"]
-    legend = f"% Medians, with {summary['confidence']:.0%} confidence intervals. Needs \\usepackage{{booktabs}}."
+    legend = f"% Medians, with {summary.confidence:.0%} confidence intervals. Needs \\usepackage{{booktabs}}."
     return "\n".join([legend, *lines, r"\end{tabular}", ""])
 
 
 def has_faster_sequential(summary: Summary) -> bool:
-    return any(point["speedup_over_fastest"] != point["speedup"] for point in summary["points"])
+    return any(point.speedup_over_fastest != point.speedup for point in summary.points)
 
 
 def noise_warning(summary: Summary) -> str | None:
-    intervals = [point["seconds_interval"] for point in summary["points"] if not point["labels"]]
+    intervals = [point.seconds_interval for point in summary.points if not point.labels]
     if any(high > NOISY * low for low, high in filter(None, intervals)):
         return "Some intervals are wide. More --repeats, more --steps or a quieter machine would narrow them."
     return None
 
 
-def optimum(found: dict[str, Any], name: str) -> str:
-    """A count of ranks that is "measured" or "predicted"."""
-    return "not known" if found[name] is None else "at least " * found[f"{name}_at_least"] + str(found[name])
+def measured(found: OptimalRanks) -> str:
+    return _count(found.measured, found.measured_at_least)
 
 
-def _note(point: dict[str, Any]) -> str:
-    return ", ".join(point["labels"] + ["OTHER WEIGHTS"] * (not point["identical_weights"]))
+def predicted(found: OptimalRanks) -> str:
+    return _count(found.predicted, found.predicted_at_least)
+
+
+def _count(ranks: int | None, at_least: bool | None) -> str:
+    if ranks is None:
+        return "not known"
+    return f"at least {ranks}" if at_least else str(ranks)
+
+
+def _note(point: Point) -> str:
+    return ", ".join(point.labels + ["OTHER WEIGHTS"] * (not point.identical_weights))

@@ -36,7 +36,7 @@ class TrainingLog:
     seconds: float = 0.0
     history: list[dict[str, float]] = field(default_factory=list)
     """Each epoch's figures."""
-    timings: list[dict[str, Any]] = field(default_factory=list)
+    timings: list[Any] = field(default_factory=list)
     """Each rank's in the latest job: host, setup, compute, communication and waiting in seconds, and bytes_sent."""
 
 
@@ -166,3 +166,15 @@ def _require_plain(dataset: Any, file: Any) -> None:
     """Nothing in a run file is compressed or kept elsewhere, so no array can be larger than the file."""
     if dataset.nbytes > file.id.get_filesize() or dataset.external or dataset.is_virtual:
         raise ValueError(f"{dataset.name} is not held within it")
+
+
+@dataclass(frozen=True)
+class RankTiming:
+    """Where one rank's time went, in seconds."""
+
+    host: str
+    setup: float
+    compute: float
+    communication: float
+    waiting: float
+    bytes_sent: int

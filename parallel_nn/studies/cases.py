@@ -16,8 +16,9 @@ class Cut(NamedTuple):
 
     @classmethod
     def of(cls, model: Model) -> Cut:
-        partition = getattr(model.settings, "partition", "patterns")
-        return cls(partition, model.plan.lanes, model.settings.blocks if partition in ("neurons", "grid") else None)
+        partition = getattr(model.settings, "partition", "patterns")  # most models split nothing else
+        blocks = getattr(model.settings, "blocks", None) if partition in ("neurons", "grid") else None
+        return cls(partition, model.plan.lanes, blocks)
 
     def describe(self) -> str:
         counts = [] if self.partition == "neurons" else [(self.lanes, "lane")]
@@ -26,6 +27,8 @@ class Cut(NamedTuple):
 
 
 class Case(NamedTuple):
+    """One point of a study. `Case(cut)` is the sequential run of that cut."""
+
     cut: Cut
     ranks: int = 1
     reduce: str = "tree"

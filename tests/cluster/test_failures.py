@@ -214,6 +214,6 @@ import sys
 from parallel_nn.cluster import diagnostics
 from parallel_nn.cluster import running
 ranks = running.run(diagnostics._survey, running.Placement(2))
-print([rank["threads"] for rank in ranks], "mpi4py.MPI" in sys.modules)
+print([rank.blas_threads for rank in ranks], "mpi4py.MPI" in sys.modules)
 """
     assert run([sys.executable, "-c", script], env={"OPENBLAS_NUM_THREADS": "2"}).stdout == "[1, 1] False\n"

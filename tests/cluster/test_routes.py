@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from parallel_nn.cluster.comm import topology
 from parallel_nn.cluster.comm.topology import Grid
 from parallel_nn.cluster.train.balancing import rebalanced
-from parallel_nn.cluster.train.lanes import Deal, Schedule
+from parallel_nn.cluster.train.lanes import BatchSchedule, LaneAssignment
 from parallel_nn.data.in_memory import from_arrays
 from parallel_nn.jobs import ranks
 from parallel_nn.jobs.training import untrained
@@ -52,8 +52,10 @@ def test_an_epoch_gives_every_pattern_once_in_the_same_batches_on_any_ranks(coun
     model = untrained("elman", ElmanSettings(batch=batch, lanes=lanes, validation=validation), data)
 
     def batches(runs):
-        numbers = [Deal(model).numbers(run) for run in runs]
-        schedules = [Schedule(model, run, data.train.select(own), own) for run, own in zip(runs, numbers, strict=True)]
+        numbers = [LaneAssignment(model).numbers(run) for run in runs]
+        schedules = [
+            BatchSchedule(model, run, data.train.select(own), own) for run, own in zip(runs, numbers, strict=True)
+        ]
         steps = range(2 * model.plan.epoch_steps)
         return [[int(x) for part in schedules for x in part.batch(step).patterns.flat()[:, 0]] for step in steps]
 

@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 from parallel_nn.reports.studies import write_study_files
-from parallel_nn.studies.summary import summarise
+from parallel_nn.studies.analysis.summary import summarise
 from tests.made_studies import write_study
 from tests.processes import run
 

@@ -1,19 +1,19 @@
 import numpy as np
 import pytest
 
-from parallel_nn.cluster.running import one_thread
+from parallel_nn.cluster.blas import one_thread
+from parallel_nn.cost_model.hardware import ASSUMED_BETWEEN, ASSUMED_WITHIN, Compute, Hardware
+from parallel_nn.cost_model.timing import CostModel
+from parallel_nn.cost_model.workload import Workload
 from parallel_nn.data.in_memory import from_arrays
 from parallel_nn.errors import InputError
 from parallel_nn.jobs.training import untrained
 from parallel_nn.settings.catalogue import settings_class
 from parallel_nn.settings.study import StudySettings
-from parallel_nn.studies import machine, rehearsal, sizes
 from parallel_nn.studies.cases import Case, Cut
-from parallel_nn.studies.constants import ASSUMED, Compute, Hardware
-from parallel_nn.studies.cost_model import CostModel
-from parallel_nn.studies.design import Design
-from parallel_nn.studies.sweep import usual_counts
-from parallel_nn.studies.workload import Workload
+from parallel_nn.studies.measure import calibration, machine, subsets
+from parallel_nn.studies.measure.design import Design
+from parallel_nn.studies.measure.runner import usual_counts
 
 
 def data(purpose="classify"):
@@ -23,7 +23,7 @@ def data(purpose="classify"):
 
 def design(counts, model="elman", settings=None, **study):
     settings = settings_class(model).pick({"batch": 32, **(settings or {})})
-    return Design(model, settings, data(settings.purpose), StudySettings(**study), counts, {})
+    return Design(model, settings, data(settings.purpose), StudySettings(**study), counts, None)
 
 
 def cases(*arguments, known=(), **options):
@@ -75,7 +75,7 @@ def test_weak_scaling_keeps_a_ranks_patterns_batch_and_lanes():
 
 
 def test_a_smaller_problem_keeps_every_class():
-    assert np.bincount(sizes.some(data().train, 30).targets).tolist() == [10, 10, 10]
+    assert np.bincount(subsets.stratified(data().train, 30).targets).tolist() == [10, 10, 10]
 
 
 def test_the_default_counts_suit_the_cores():
@@ -110,14 +110,14 @@ def test_a_binding_is_written_as_spans():
         ("bayes", {"form": "gram"}),
     ],
 )
-def test_every_model_and_partition_can_be_rehearsed_and_predicted(name, settings, monkeypatch):
-    monkeypatch.setattr(rehearsal, "SHARE_SECONDS", 0.001)
+def test_every_model_and_partition_can_be_calibrated_and_predicted(name, settings, monkeypatch):
+    monkeypatch.setattr(calibration, "SHARE_SECONDS", 0.001)
     settings = settings_class(name)(**settings)
     split = data(settings.purpose)
     model = untrained(name, settings, split)
     work = Workload.of(model)
     with one_thread():
-        found = rehearsal.rehearse(model, model.initial(split.train), split.train, [2, 4], min(work.steps, 8))
-    hardware = Hardware(Compute.pooled([{**found, "crowd": 1, "crowding": 1}]), *ASSUMED.values())
-    assert len({flops for flops, _ in found["partial"]}) == (1 if work.pipelined else 3)
+        found = calibration.time_shares(model, model.initial(split.train), split.train, [2, 4], min(work.steps, 8))
+    hardware = Hardware(Compute.pooled([found]), ASSUMED_WITHIN, ASSUMED_BETWEEN)
+    assert len({flops for flops, _ in found.partial}) == (1 if work.pipelined else 3)
     assert all(0 < CostModel(work, hardware, work.steps).seconds_on(ranks, 2) < np.inf for ranks in range(1, 9))

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from parallel_nn.studies import intervals
+from parallel_nn.studies.analysis import intervals
 
 
 @pytest.mark.parametrize("runs", [3, 5, 15])

@@ -5,7 +5,6 @@ import json
 import shlex
 import signal
 import subprocess
-import sys
 import time
 
 import h5py
@@ -13,13 +12,8 @@ import numpy as np
 import psutil
 import pytest
 
-from parallel_nn.cluster.launch import signals
-from parallel_nn.errors import JobError
 from parallel_nn.resources.cores import usable_cores
-from parallel_nn.settings.study import StudySettings
 from parallel_nn.storage.studies import RESULTS, StudyFolder
-from parallel_nn.studies import launching
-from parallel_nn.studies.launching import Launcher
 from tests.processes import PROGRAM, mpiexec
 
 STUDY = ("study", "bayes", "data.npz", "--out", "study", "--repeats", 1)
@@ -87,20 +81,6 @@ def test_a_failed_point_loses_no_other_and_a_later_job_adds_it(tmp_path, cli, cl
     assert kept(tmp_path) == before
 
 
-def test_a_signal_in_the_middle_of_a_start_leaves_no_process(tmp_path, monkeypatch):
-    started, usual = [], psutil.Popen
-
-    def start(*words, **options):
-        started.append(usual(*words, **options))
-        signal.raise_signal(signal.SIGTERM)
-        return started[0]
-
-    monkeypatch.setattr(psutil, "Popen", start)
-    with signals.handled(signal.default_int_handler), pytest.raises(KeyboardInterrupt):
-        Launcher(StudySettings()).run(str, 2, tmp_path)
-    assert started[0].returncode is not None
-
-
 def test_an_interrupted_study_leaves_no_process_and_goes_on(tmp_path, cli_json):
     words = [*map(str, STUDY[:-1]), "2", "--ranks", "2"]
     with subprocess.Popen([*PROGRAM, *words], cwd=tmp_path, stderr=subprocess.PIPE, text=True) as process:
@@ -125,28 +105,6 @@ def test_weak_scaling_checks_each_size_against_a_sequential_run_of_its_own(tmp_p
     assert two["efficiency"] == pytest.approx(one["seconds"] / two["seconds"])
     runs = [record for record in StudyFolder(tmp_path / "study").records() if record["kind"] == "run"]
     assert {run["case"]["ranks"] for run in runs if run["weights_sha256"] == two["weights_sha256"]} == {1, 2}
-
-
-def test_a_launcher_that_never_starts_its_ranks_is_ended_with_its_children(tmp_path, monkeypatch):
-    monkeypatch.setattr(launching, "MARGIN_SECONDS", 0)
-    waiting = shlex.join([sys.executable, "-c", "import time; time.sleep(600)", str(tmp_path)])
-    stuck = script(tmp_path, f"{waiting} &\nwhile true; do echo queued; sleep 0.2; done")
-    with pytest.raises(JobError, match=r"silent for 1 s.*\nqueued"):
-        launching.Launcher(StudySettings(launcher=stuck, timeout=1)).run(print, 2, tmp_path)
-    psutil.wait_procs(running_in(tmp_path), timeout=5)
-    assert not running_in(tmp_path)
-
-
-def test_a_launcher_that_starts_no_mpi_job_is_found_out(tmp_path):
-    plain = launching.Launcher(StudySettings(launcher=script(tmp_path, 'shift 2; exec "$@"')))
-    with pytest.raises(ValueError, match="2 ranks were asked of the launcher, and the job has 1"):
-        plain.run(print, 2, tmp_path)
-
-
-def test_a_launcher_gets_the_count_where_it_asks_for_it(tmp_path):
-    assert launching.Launcher(StudySettings(launcher="env A={ranks}")).command(3) == ["env", "A=3"]
-    (hosts := tmp_path / "hosts").write_text("localhost\n")
-    assert launching.Launcher(StudySettings(hostfile=hosts)).command(3)[-4:] == ["-hostfile", str(hosts), "-n", "3"]
 
 
 def test_under_a_launcher_a_study_says_what_to_do_instead(tmp_path, cli):

@@ -2,44 +2,44 @@ import pytest
 
 from parallel_nn.errors import InputError
 from parallel_nn.settings.study import PlanSettings, StudySettings
-from parallel_nn.studies.planning import plan
-from parallel_nn.studies.summary import summarise
+from parallel_nn.studies.analysis.planning import plan
+from parallel_nn.studies.analysis.summary import summarise
 from tests.made_studies import workload, write_study
 
 
 def test_a_point_has_the_figures_that_its_runs_give(tmp_path):
     study = summarise(write_study(tmp_path, {1: [10, 11, 9], 4: [4, 3.9, 50]}))
-    point = study["points"][1]
-    assert (study["sequential_seconds"], point["seconds"], point["speedup"], point["efficiency"]) == (10, 4, 2.5, 0.625)
-    assert point["serial_fraction"] == pytest.approx(0.2)
-    assert point["speedup_interval"][0] < 2.5 < point["speedup_interval"][1]
-    assert (point["load_balance"], point["communication_efficiency"]) == pytest.approx((0.5 / 0.8, 0.8))
-    assert point["predicted_seconds"] == pytest.approx(2.5, rel=1e-3)
+    point = study.points[1]
+    assert (study.sequential_seconds, point.seconds, point.speedup, point.efficiency) == (10, 4, 2.5, 0.625)
+    assert point.serial_fraction == pytest.approx(0.2)
+    assert point.speedup_interval[0] < 2.5 < point.speedup_interval[1]
+    assert (point.load_balance, point.communication_efficiency) == pytest.approx((0.5 / 0.8, 0.8))
+    assert point.predicted_seconds == pytest.approx(2.5, rel=1e-3)
 
 
 def test_predictions_do_not_depend_on_the_timings_that_they_predict(tmp_path):
     studies = [summarise(write_study(tmp_path / str(time), {1: [10], 2: [time]})) for time in (5, 500)]
-    first, second = ([point["predicted_seconds"] for point in study["points"]] for study in studies)
+    first, second = ([point.predicted_seconds for point in study.points] for study in studies)
     assert first == second
 
 
-def test_an_optimum_at_the_edge_of_the_sweep_is_a_lower_bound(tmp_path):
-    rising = summarise(write_study(tmp_path / "rising", {1: [10], 2: [5], 4: [3]}))["optimal_ranks"]
-    turning = summarise(write_study(tmp_path / "turning", {1: [10], 2: [5], 4: [6]}))["optimal_ranks"]
-    assert (rising["measured"], rising["measured_at_least"]) == (4, True)
-    assert (turning["measured"], turning["measured_at_least"]) == (2, False)
+def test_an_optimum_at_the_largest_count_is_a_lower_bound(tmp_path):
+    rising = summarise(write_study(tmp_path / "rising", {1: [10], 2: [5], 4: [3]})).optimal_ranks
+    turning = summarise(write_study(tmp_path / "turning", {1: [10], 2: [5], 4: [6]})).optimal_ranks
+    assert (rising.measured, rising.measured_at_least) == (4, True)
+    assert (turning.measured, turning.measured_at_least) == (2, False)
 
 
 def test_labelled_points_are_never_recommended_however_fast(tmp_path):
     study = summarise(write_study(tmp_path, {1: [10], 2: [6], 3: [1], 8: [0.5]}, work=workload(lanes=2), cores=4))
-    assert [point["labels"] for point in study["points"]] == [[], [], ["idle ranks"], ["idle ranks", "oversubscribed"]]
-    assert (study["optimal_ranks"]["measured"], study["optimal_ranks"]["predicted"]) == (2, 2)
+    assert [point.labels for point in study.points] == [[], [], ["idle ranks"], ["idle ranks", "oversubscribed"]]
+    assert (study.optimal_ranks.measured, study.optimal_ranks.predicted) == (2, 2)
 
 
 def test_a_run_with_other_weights_is_found(tmp_path):
     study = summarise(write_study(tmp_path, {1: [10], 2: [5], 4: [3]}, other_weights=[4]))
-    assert not study["identical_weights"]
-    assert [point["identical_weights"] for point in study["points"]] == [True, True, False]
+    assert not study.identical_weights
+    assert [point.identical_weights for point in study.points] == [True, True, False]
 
 
 def test_a_damaged_measurement_is_named(tmp_path):
@@ -55,15 +55,15 @@ def planned(folder, work, reduce="tree", **settings):
 
 def test_a_plan_is_for_the_whole_training_on_the_described_cluster(tmp_path):
     found = planned(tmp_path, workload(64), "star", cores_per_node=1, latency="1ns", bandwidth="80Mbit")
-    points = {point["ranks"]: point for point in found["points"]}
-    assert found["prediction"] and found["cluster"]["bandwidth_source"] == "given"
-    assert points[1]["seconds"] == pytest.approx(50)
-    assert points[2]["seconds"] == pytest.approx(50 * (0.5 + 0.02), rel=1e-3)
-    assert points[2]["core_hours"] == pytest.approx(2 * points[2]["seconds"] / 3600)
-    assert (found["optimal_ranks"], found["efficient_ranks"], found["limit"]) == (8, 4, "bandwidth")
-    assert "--reduce tree" in found["advice"]
-    assert "--reduce tree" in [remedy["setting"] for remedy in found["remedies"]]
-    assert points[1024]["idle_ranks"] == 960
+    points = {point.ranks: point for point in found.points}
+    assert found.prediction and found.cluster.bandwidth_source == "given"
+    assert points[1].seconds == pytest.approx(50)
+    assert points[2].seconds == pytest.approx(50 * (0.5 + 0.02), rel=1e-3)
+    assert points[2].core_hours == pytest.approx(2 * points[2].seconds / 3600)
+    assert (found.optimal_ranks, found.efficient_ranks, found.limit) == (8, 4, "bandwidth")
+    assert "--reduce tree" in found.advice
+    assert "--reduce tree" in [remedy.setting for remedy in found.remedies]
+    assert points[1024].idle_ranks == 960
 
 
 @pytest.mark.parametrize(
@@ -77,16 +77,16 @@ def test_a_plan_is_for_the_whole_training_on_the_described_cluster(tmp_path):
 )
 def test_a_plan_names_the_limit_and_the_setting_that_lifts_it(tmp_path, work, settings, limit, setting):
     found = planned(tmp_path, work, **settings)
-    assert found["limit"] == limit
-    assert setting in found["advice"]
-    assert found["optimal_at_least"] == (limit == "max-ranks")
+    assert found.limit == limit
+    assert setting in found.advice
+    assert found.optimal_at_least == (limit == "max-ranks")
 
 
 def test_a_remedy_predicts_what_a_plan_with_its_setting_predicts(tmp_path):
-    remedies = {remedy["setting"]: remedy for remedy in planned(tmp_path, workload(16))["remedies"]}
+    remedies = {remedy.setting: remedy for remedy in planned(tmp_path, workload(16)).remedies}
     wider = plan(tmp_path, PlanSettings(lanes=64))
-    assert remedies["--lanes 64"]["optimal_ranks"] == wider["optimal_ranks"] == 64
-    assert remedies["--lanes 64"]["seconds"] == min(point["seconds"] for point in wider["points"])
+    assert remedies["--lanes 64"].optimal_ranks == wider.optimal_ranks == 64
+    assert remedies["--lanes 64"].seconds == min(point.seconds for point in wider.points)
 
 
 def test_the_plan_command_marks_its_figures_as_predictions_and_refuses_what_is_no_study(tmp_path, cli):

@@ -5,7 +5,7 @@ import pytest
 
 from parallel_nn.cluster import running
 from parallel_nn.cluster.comm import point_to_point
-from parallel_nn.cluster.train.coordinator import Director
+from parallel_nn.cluster.train.coordinator import Coordinator
 from parallel_nn.models.model import Model, Problem
 from parallel_nn.models.patterns import Patterns
 from parallel_nn.settings.model import ModelSettings
@@ -19,7 +19,7 @@ class Summer(Model):
     initial = state = lambda self, *_: {}
     start = cost = load = predict = lambda self, *_: None
 
-    def layout(self, step):
+    def partial_spec(self, step):
         return (self.problem.shape[0] + 1,), np.float64
 
     def partial(self, batch, out):
@@ -34,7 +34,7 @@ def summed(where, values, lanes, route="tree"):
 
     def task(team):
         model = Summer(ModelSettings(lanes=lanes), Problem.of(patterns, 0))
-        Director(
+        Coordinator(
             team, model, patterns, RunSettings(reduce=route), TrainingLog(), lambda collect, _: collect(None), False
         ).train({})
         return model.total

@@ -1,7 +1,7 @@
 """The master and its slaves. The sequential run is a team of one, which never loads MPI."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from parallel_nn.cluster.comm import topology
 from parallel_nn.cluster.comm.point_to_point import Link
@@ -12,20 +12,28 @@ from parallel_nn.cluster.launch.watchdog import Watchdog
 T = TypeVar("T")
 
 
+class Traffic(NamedTuple):
+    """One rank's seconds of communication and of waiting, and its bytes sent, so far."""
+
+    communication: float
+    waiting: float
+    bytes_sent: int
+
+
 class Team:
     """Slaves wait in `serve` until the master has `everyone` call a function."""
 
     link: Link
     """Absent from a team of one."""
 
-    def __init__(self, comm: Any = None, watchdog: Watchdog | None = None) -> None:
+    def __init__(self, comm: Any = None, watchdog: Watchdog | None = None, stop: StopRequest | None = None) -> None:
         self.rank: int = 0 if comm is None else comm.rank
         self.size: int = 1 if comm is None else comm.size
         if comm is not None:
             self.link = Link(comm)
         self._comm = comm
         self.watchdog = watchdog
-        self.stop = StopRequest()
+        self.stop = stop or StopRequest()
         self.tell: Listener = ignore
         self.engaged = False
         """Whether the ranks are inside a function together, so that one cannot leave without stranding the others."""
@@ -44,9 +52,11 @@ class Team:
 
     def serve(self) -> Any:
         """Be a slave until the master calls `dismiss`; return what it passed."""
-        while (order := self.broadcast())[0] is not None:
-            order[0](self, *order[1])
-        return order[1]
+        while True:
+            function, arguments = self.broadcast()
+            if function is None:
+                return arguments
+            function(self, *arguments)
 
     def dismiss(self, parting: Any) -> None:
         self.broadcast((None, parting))
@@ -68,9 +78,10 @@ class Team:
             self.link.send_object(topology.parent(self.rank, "tree"), values)
         return values
 
-    def traffic(self) -> tuple[float, float, int]:
-        """This rank's seconds of communication and of waiting, and its bytes sent, so far."""
-        return (self.link.communication, self.link.waiting, self.link.bytes_sent) if self.size > 1 else (0.0, 0.0, 0)
+    def traffic(self) -> Traffic:
+        if self.size == 1:
+            return Traffic(0.0, 0.0, 0)
+        return Traffic(self.link.communication, self.link.waiting, self.link.bytes_sent)
 
     def set_timeout(self, seconds: float) -> None:
         if self.watchdog:

@@ -1,7 +1,8 @@
-"""Who holds what and who sends what to whom. Pure arithmetic, shared by the reduction and the cost model."""
+"""Who holds what and who sends what to whom. Pure arithmetic, from which the update strategies make their schedules."""
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -30,13 +31,14 @@ class Grid:
             raise InputError("A pipeline of layers has no use for --dedicated-master. Leave it out.")
         if pipelined:
             return cls(split(lanes, 1), split(parts, min(ranks, parts)))
-        spare = int(dedicated and ranks > 1)
+        spare = int(dedicated and ranks > 1)  # a dedicated master is a row without lanes
 
         def rows(columns: int) -> int:
             return min(lanes, ranks // columns - spare)
 
         def load(columns: int) -> tuple[int, int]:
-            return -(-lanes // rows(columns)) * -(-parts // columns), abs(rows(columns) - columns)
+            busiest = math.ceil(lanes / rows(columns)) * math.ceil(parts / columns)
+            return busiest, abs(rows(columns) - columns)
 
         choices = range(1, min(parts, ranks // (1 + spare)) + 1)
         columns = choices[-1] if lanes == 1 else min(choices, key=load)
@@ -59,7 +61,10 @@ class Grid:
 
 
 def parent(row: int, route: str) -> int:
-    """Where a row other than 0 sends its results: along a star or a binomial tree."""
+    """Where a row other than 0 sends its results: along a star, or along a binomial tree.
+
+    In the tree, a row's parent is its number with the lowest set bit cleared: 5 and 6 send to 4, and 4 to 0.
+    """
     return 0 if route == "star" else row & (row - 1)
 
 
@@ -67,7 +72,8 @@ def descendants(row: int, rows: int, route: str) -> range:
     """A row and all whose results pass through it."""
     if row == 0:
         return range(rows)
-    return range(row, min(rows, row + (1 if route == "star" else row & -row)))
+    lowest_set_bit = row & -row
+    return range(row, min(rows, row + (1 if route == "star" else lowest_set_bit)))
 
 
 def children(row: int, rows: int, route: str) -> list[int]:
@@ -82,7 +88,7 @@ def subtrees(lanes: range, all_lanes: int, most: int | None = None) -> list[rang
     """
     found, start = [], lanes.start
     while start < lanes.stop:
-        size = 1 << (all_lanes - 1).bit_length()
+        size = 1 << (all_lanes - 1).bit_length()  # the whole tree's, which is halved until it fits
         while start % size or min(start + size, all_lanes) > lanes.stop or size > (most or size):
             size //= 2
         found.append(range(start, min(start + size, all_lanes)))

@@ -1,44 +1,115 @@
-"""The program of ranks that `supervision` starts. The master takes one task from the process that started them."""
+"""The program of the ranks that a `LaunchedJob` starts: `python -m ... RANKS KIND ADDRESS`.
 
-import gc
+The master takes tasks from the starter, over the channel of that kind and address, and the slaves serve the master.
+"""
+
+from __future__ import annotations
+
 import os
+import queue
+import sys
 import threading
+import time
 from contextlib import suppress
-from multiprocessing.connection import Client
+from functools import partial
+from typing import TYPE_CHECKING, NoReturn
 
-from parallel_nn.cluster.comm.team import Team
-from parallel_nn.cluster.launch import channel, environment, mpi_init
-from parallel_nn.cluster.launch.channel import Conduit
-from parallel_nn.errors import ForeseenError, JobError
+from parallel_nn.cluster.launch import messages, process
+from parallel_nn.cluster.launch.environment import current_launch
+from parallel_nn.cluster.launch.messages import Answer, Dismissal, Failure, Stop, Task
+from parallel_nn.errors import ForeseenError, InputError, JobError
+
+if TYPE_CHECKING:
+    from parallel_nn.cluster.comm.team import Team
+    from parallel_nn.cluster.launch.channel import Channel
+
+BEAT_SECONDS = 0.5
 
 
-def lead(team: Team) -> int:
-    assert team.watchdog
-    starter = Conduit(Client(os.environ[channel.ADDRESS], authkey=bytes.fromhex(os.environ[channel.KEY])))
-    team.tell = team.watchdog.report = starter.send
-    task = starter.receive()
-    threading.Thread(target=_obey, args=(team, starter), daemon=True).start()
+def main(ranks: str, kind: str, address: str) -> NoReturn:
+    process.prepare()
+    lead = partial(_lead, int(ranks), kind, address)
+    if launch := current_launch():
+        process.leave(process.take_part(launch, lead, _print_failure))
+
+    from parallel_nn.cluster.comm.team import Team
+
     try:
-        starter.send([task(team)])
-    except ForeseenError as error:
-        if team.engaged:
-            raise
-        starter.send(error)
+        status = lead(Team())
+    except Exception as error:
+        from parallel_nn.cluster.launch.watchdog import as_foreseen
+
+        _print_failure(as_foreseen(error, rank=0))
+        status = 1
+    process.leave(status)
+
+
+def _lead(ranks: int, kind: str, address: str, team: Team) -> int:
+    from parallel_nn.cluster.launch.channel import connect
+
+    starter = connect(kind, address)
+    team.tell = starter.send
+    if team.watchdog:
+        team.watchdog.report = lambda error: starter.send(Failure(error))
+    orders: queue.SimpleQueue[Task | Dismissal | Exception] = queue.SimpleQueue()
+    threading.Thread(target=_beat, args=(team,), daemon=True).start()
+    threading.Thread(target=_take_orders, args=(team, starter, orders), daemon=True).start()
+    while not isinstance(order := orders.get(), Dismissal):
+        if isinstance(order, Exception):
+            raise order
+        starter.send(_answer(order, team, ranks))
+        if order.is_last:
+            break
     return 0
 
 
-def _obey(team: Team, starter: Conduit) -> None:
-    """Any further message asks for a stop. The connection's end means that the starter has died."""
-    assert team.watchdog
-    with suppress(EOFError, OSError):
+def _answer(task: Task, team: Team, ranks: int) -> Answer:
+    try:
+        if team.size != ranks:
+            raise InputError(
+                f"{ranks} ranks were asked of the launcher, and the job has {team.size}. "
+                "Give --launcher an MPI launcher, without a rank count of its own."
+            )
+        return Answer(task.function(team))
+    except ForeseenError as error:
+        if team.engaged and team.size > 1:  # the slaves are stranded, so the job must be aborted
+            raise
+        return Answer(error=error)
+
+
+def _take_orders(team: Team, starter: Channel, orders: queue.SimpleQueue[Task | Dismissal | Exception]) -> None:
+    """A thread, so that a request to stop reaches a running task."""
+    try:
         while True:
-            starter.receive()
-            team.stop()
-    team.watchdog.fail(JobError("the process that started the ranks has gone."))
+            if isinstance(order := starter.receive(), Stop):
+                team.stop()
+            else:
+                orders.put(order)
+                del order  # a task holds its data, which must go when the task ends
+    except (EOFError, OSError):
+        _end_without_starter(team)
+    except Exception as error:  # a task that cannot be unpickled here
+        orders.put(error)
+
+
+def _beat(team: Team) -> None:
+    """Show the starter that this job lives. The output breaks if the starter has gone."""
+    with suppress(OSError):
+        while True:
+            os.write(1, f"{messages.HEARTBEAT}\n".encode())
+            time.sleep(BEAT_SECONDS)
+    _end_without_starter(team)
+
+
+def _end_without_starter(team: Team) -> NoReturn:
+    if team.watchdog:
+        team.watchdog.fail(JobError("the process that started the ranks has gone."))
+    os._exit(1)
+
+
+def _print_failure(error: ForeseenError) -> None:
+    print(messages.failure_line(error), file=sys.stderr, flush=True)
 
 
 if __name__ == "__main__":
-    gc.set_threshold(environment.RARE_COLLECTIONS)
-    launch = environment.current_launch()
-    assert launch, "the launcher set none of the variables that give a rank"
-    mpi_init.take_part(launch, lead)
+    main(*sys.argv[1:])

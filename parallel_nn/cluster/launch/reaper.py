@@ -5,12 +5,14 @@ import sys
 
 import psutil
 
-PATIENCE = 4.0
+PATIENCE_SECONDS = 4.0
+LAUNCHERS = ("mpiexec", "mpirun", "prterun")
+"""Open MPI 5's mpiexec turns into prterun."""
 
 
 def watch_launcher() -> None:
     """Leave a process behind that kills this rank's mpiexec, if it is on this host and outlasts the job."""
-    launcher = next((p for p in psutil.Process().parents() if p.name().startswith(("mpiexec", "mpirun"))), None)
+    launcher = next((parent for parent in psutil.Process().parents() if parent.name().startswith(LAUNCHERS)), None)
     if launcher:
         nowhere = subprocess.DEVNULL
         command = [sys.executable, "-P", __file__, str(launcher.pid)]
@@ -18,5 +20,5 @@ def watch_launcher() -> None:
 
 
 if __name__ == "__main__":
-    for survivor in psutil.wait_procs([psutil.Process(int(sys.argv[1]))], timeout=PATIENCE)[1]:
+    for survivor in psutil.wait_procs([psutil.Process(int(sys.argv[1]))], timeout=PATIENCE_SECONDS)[1]:
         survivor.kill()

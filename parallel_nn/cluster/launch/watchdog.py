@@ -6,7 +6,6 @@ stopped, frozen or cut off is named and ends the job.
 
 import faulthandler
 import os
-import sys
 import threading
 import time
 import traceback
@@ -17,18 +16,27 @@ from typing import Any, NoReturn
 from parallel_nn.errors import ForeseenError, JobError, RankLost
 from parallel_nn.settings.running import RunSettings
 
-TICK = 0.2
-GRACE = 3.0
-"""Seconds that a slave leaves the master to end the job, so that the user reads one message and not one a rank."""
+TICK_SECONDS = 0.2
+GRACE_SECONDS = 3.0
+"""What a slave leaves the master to end the job, so that the user reads one message and not one a rank."""
+BEATS_IN_A_TIMEOUT, LONGEST_BEAT_SECONDS = 8, 5.0
+NAP_SECONDS = 0.01
+KEPT_CHARACTERS = 8000
+"""Of an error that a slave sends to the master."""
+
+Report = Callable[[ForeseenError], None]
 
 
-def print_error(error: ForeseenError) -> None:
-    print(f"error: {error}", file=sys.stderr, flush=True)
+def as_foreseen(error: BaseException, rank: int) -> ForeseenError:
+    """The error itself, or else one that names the rank and quotes the traceback."""
+    if isinstance(error, ForeseenError):
+        return error
+    return JobError(f"rank {rank} failed.\n{''.join(traceback.format_exception(error)).rstrip()}")
 
 
 class Watchdog:
-    def __init__(self, comm: Any) -> None:
-        """`comm` is for this watchdog alone."""
+    def __init__(self, comm: Any, report: Report) -> None:
+        """`comm` is for this watchdog alone. `report` is given the error over which this rank ends the job."""
         from mpi4py import MPI
 
         self._comm, self._status, self._mpi_error = comm, MPI.Status(), MPI.Exception
@@ -39,13 +47,15 @@ class Watchdog:
         self._ending = threading.Lock()
         self._done = threading.Event()
         self._thread = threading.Thread(target=self._watch, name="watchdog", daemon=True)
-        self.report: Callable[[ForeseenError], None] = print_error
+        self.report = report
         self.set_timeout(RunSettings().timeout)
         if self.is_running:
             self._thread.start()
 
     def set_timeout(self, seconds: float) -> None:
-        self._silence = dict.fromkeys(range(1, self._comm.size) if self._comm.rank == 0 else [0], 0.0)
+        """Start counting silence anew. The master watches every slave, and a slave only the master."""
+        watched = range(1, self._comm.size) if self._comm.rank == 0 else [0]
+        self._silence = dict.fromkeys(watched, 0.0)
         self._timeout = seconds
 
     def fall_silent(self) -> None:
@@ -64,15 +74,13 @@ class Watchdog:
         """End the whole job over an error on this rank."""
         if isinstance(error, self._mpi_error):  # a peer that dies during a transfer, before the launcher has noticed
             error = RankLost(f"a rank was lost, or its link: on rank {self._comm.rank}, MPI said: {error}")
-        if not isinstance(error, ForeseenError):
-            trace = "".join(traceback.format_exception(error)).rstrip()
-            error = JobError(f"rank {self._comm.rank} failed.\n{trace}")
+        error = as_foreseen(error, self._comm.rank)
         self._ending.acquire()
         if self._comm.rank != 0 and self.is_running:
-            self._send(0, type(error)(str(error)[-8000:]))
-            for _ in range(round(GRACE / 0.01)):
+            self._send(0, type(error)(error.message[-KEPT_CHARACTERS:]))
+            for _ in range(round(GRACE_SECONDS / NAP_SECONDS)):
                 self._sending[-1].Test()
-                time.sleep(0.01)
+                time.sleep(NAP_SECONDS)
         try:
             self.report(error)
             time.sleep(0.1)  # an abort drops output that the launcher has not yet forwarded
@@ -85,12 +93,13 @@ class Watchdog:
     def _watch(self) -> None:
         # Silence is counted in this thread's own ticks, so time in which the whole job was suspended does not count.
         since_beat, last = 0.0, time.monotonic()
-        while not self._done.wait(TICK):
+        while not self._done.wait(TICK_SECONDS):
             if os.getppid() != self._launcher:
                 os._exit(1)
-            passed, last = min(time.monotonic() - last, 1.5 * TICK), time.monotonic()
+            passed, last = min(time.monotonic() - last, 1.5 * TICK_SECONDS), time.monotonic()
             since_beat += passed
-            if self._comm.rank != 0 and since_beat > min(self._timeout / 8, 5.0) and self._beating.acquire(False):
+            is_due = since_beat > min(self._timeout / BEATS_IN_A_TIMEOUT, LONGEST_BEAT_SECONDS)
+            if self._comm.rank != 0 and is_due and self._beating.acquire(blocking=False):
                 self._send(0, None)
                 self._unanswered, since_beat = self._unanswered + 1, 0.0
                 self._beating.release()
@@ -114,7 +123,7 @@ class Watchdog:
         for rank in silence:
             silence[rank] += passed
         rank = max(silence, key=silence.__getitem__)
-        if silence[rank] > self._timeout + (GRACE if rank == 0 else 0):
+        if silence[rank] > self._timeout + (GRACE_SECONDS if rank == 0 else 0):
             from parallel_nn.cluster.launch.reaper import watch_launcher
 
             with suppress(Exception):  # nothing may stand in the way of the abort

@@ -7,6 +7,7 @@ from itertools import accumulate, pairwise
 LEAST_SECONDS = 0.1
 """Shorter measurements of pace are mostly noise."""
 LEAST_GAIN = 0.15
+"""The share of the slowest rank's time that a move must save."""
 
 
 def rebalanced(lanes: Sequence[range], busy: Sequence[float], moving_seconds: float) -> tuple[range, ...] | None:
@@ -14,6 +15,7 @@ def rebalanced(lanes: Sequence[range], busy: Sequence[float], moving_seconds: fl
     pace = {row: busy[row] / len(run) for row, run in enumerate(lanes) if run}
     # Every working rank keeps a lane, or its pace could never be measured again.
     counts = [int(row in pace) for row in range(len(lanes))]
+    # Each further lane goes to the row that would finish it soonest.
     finishing = [(2 * seconds, row) for row, seconds in pace.items()]
     heapq.heapify(finishing)
     for _ in range(lanes[-1].stop - len(pace)):

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from time import perf_counter
-from typing import Any
 
 import numpy as np
 
@@ -11,25 +10,29 @@ from parallel_nn.cluster.comm.team import Team
 from parallel_nn.cluster.comm.topology import Grid
 from parallel_nn.cluster.events import Note, Progress
 from parallel_nn.cluster.train import balancing, checkpoint, loop
-from parallel_nn.cluster.train.loop import Orders, Status
+from parallel_nn.cluster.train.loop import STRETCH_SECONDS, Orders, Status
 from parallel_nn.errors import ForeseenError
 from parallel_nn.models.model import Model
 from parallel_nn.models.patterns import Arrays, Patterns
 from parallel_nn.resources.memory import free_bytes
 from parallel_nn.settings.running import RunSettings
-from parallel_nn.storage.runs import TrainingLog
+from parallel_nn.storage.runs import RankTiming, TrainingLog
 
-STRETCH_SECONDS = 0.05
-"""Steps shorter than this run several to a stretch, since conferring after each would show in their time."""
 CHECKPOINT_SECONDS = 10.0
+WORK_PER_SAVE = 100
+"""By default, training goes on for at least this many times what the last checkpoint took."""
+PROGRESS_SECONDS, EPOCH_PROGRESS_SECONDS = 0.1, 0.02
+"""The least time between two events of progress: in general, and at the end of an epoch."""
+MOVING_BYTES_PER_SECOND = 2e9
+"""The pace at which patterns are taken to follow their lanes to another rank."""
 
 Saver = Callable[[Callable[[checkpoint.Store], None], bool], None]
-"""Called with a function that puts the model's state into a store, and with whether training has ended."""
+"""Called with a function that puts the model's state into a store, and with whether training has finished."""
 
 
 @dataclass
-class Director:
-    """Implements `loop.Director`."""
+class Coordinator:
+    """Implements `loop.Master`. The saver is called at the end, at a stop and, with `checkpoints`, in between."""
 
     team: Team
     model: Model
@@ -41,22 +44,20 @@ class Director:
 
     def train(self, state: Arrays, steps: int | None = None) -> None:
         """Train until the last epoch's end, `steps` steps or a request to stop, and save. This empties `state`."""
-        model, team = self.model, self.team
-        dedicated = self.running.dedicated_master
-        plan = model.plan
-        grid = Grid.of(team.size, plan.lanes, plan.parts, pipelined=plan.pipelined, dedicated=dedicated)
+        team, plan, running = self.team, self.model.plan, self.running
+        grid = Grid.of(team.size, plan.lanes, plan.parts, pipelined=plan.pipelined, dedicated=running.dedicated_master)
         if grid.size < team.size:
-            team.tell(Note(f"Only {grid.size} of {team.size} ranks have work. {model.more_ranks()}"))
-        self._state = state
-        self._end = min(model.plan.steps, steps or np.inf)
+            team.tell(Note(f"Only {grid.size} of {team.size} ranks have work. {self.model.more_ranks()}"))
+        self._state, self._plan = state, plan
+        self._last_step = min(plan.steps, steps or plan.steps)
         self._error: ForeseenError | None = None
         self._stretch, self._busy = range(0), np.zeros(team.size)
-        self._interval = CHECKPOINT_SECONDS if self.running.checkpoint_every is None else self.running.checkpoint_every
-        self._shown = self._saved = self._conferred = 0.0
-        self._ending = False
-        team.everyone(loop.train, model, grid, self.running.reduce, director=self)
-        if self._error:
-            raise self._error
+        self._save_interval = CHECKPOINT_SECONDS if running.checkpoint_every is None else running.checkpoint_every
+        self._shown_at = self._saved_at = self._conferred_at = 0.0
+        self._epochs_shown = len(self.log.history)
+        stopped = team.everyone(loop.train, self.model, grid, running.reduce, master=self)
+        if error := stopped or self._error:
+            raise error
 
     def first_state(self) -> Arrays:
         state = dict(self._state)
@@ -64,28 +65,32 @@ class Director:
         return state
 
     def decide(self, statuses: list[Status], grid: Grid) -> Orders:
-        now, log, model = perf_counter(), self.log, self.model
+        """Book the stretch that has just ended, if any, and give the orders for the next."""
+        now, log = perf_counter(), self.log
         self._error = self._error or next((status.error for status in statuses if status.error), None)
         if self._error:
+            if self._epochs_shown < len(log.history):
+                self._show_progress(now)
             return Orders(range(0))
         if not self._stretch:
-            self._saved = self._conferred = self._epoch_began = now
-        passed, self._conferred = now - self._conferred, now
+            self._saved_at = self._conferred_at = self._epoch_began_at = now
+        passed, self._conferred_at = now - self._conferred_at, now
         log.seconds += passed
         log.step += len(self._stretch)
         log.timings = [_timing(status) for status in statuses]
-        epoch_ended = bool(self._stretch) and log.step % model.plan.epoch_steps == 0
+        epoch_ended = bool(self._stretch) and log.step % self._plan.epoch_steps == 0
         if epoch_ended:
-            log.history.append({**model.history(), "seconds": now - self._epoch_began})
-            self._epoch_began = now
-        log.finished = log.step >= self._end or model.finished
-        self._ending = log.finished or any(status.stop for status in statuses)
-        self._show(now, epoch_ended)
-        if self._ending:
-            return Orders(range(0), save=log.finished or self.checkpoints)
+            log.history.append({**self.model.history(), "seconds": now - self._epoch_began_at})
+            self._epoch_began_at = now
+        log.finished = log.step >= self._last_step or self.model.finished
+        if log.finished or any(status.stop for status in statuses):
+            self._show_progress(now)
+            return Orders(range(0), save=True)
+        if not self._stretch or now - self._shown_at > (EPOCH_PROGRESS_SECONDS if epoch_ended else PROGRESS_SECONDS):
+            self._show_progress(now)
         self._busy += [status.busy for status in statuses]
-        self._stretch = self._next_stretch(min(passed, now - self._saved))
-        save = self.checkpoints and passed > 0 and now - self._saved >= self._interval
+        self._stretch = self._next_stretch(min(passed, now - self._saved_at))
+        save = self.checkpoints and passed > 0 and now - self._saved_at >= self._save_interval
         return Orders(self._stretch, save, self._balanced(grid) if epoch_ended else None)
 
     def save(self, grid: Grid) -> None:
@@ -100,33 +105,40 @@ class Director:
             self.saver(collect, self.log.finished)
         except ForeseenError as error:
             self._error = error
-            if not collected:
-                collect(None)
-        self._saved = perf_counter()
+        if not collected:
+            collect(None)  # the slaves have been ordered to send their parts
+        self._saved_at = perf_counter()
         if self.running.checkpoint_every is None:
-            self._interval = max(CHECKPOINT_SECONDS, 100 * (self._saved - began))
+            self._save_interval = max(CHECKPOINT_SECONDS, WORK_PER_SAVE * (self._saved_at - began))
 
-    def _next_stretch(self, passed: float) -> range:
-        step, epoch_steps = self.log.step, self.model.plan.epoch_steps
-        count = max(1, int(STRETCH_SECONDS * len(self._stretch) / passed)) if passed else 1
-        return range(step, int(min(step + count, (step // epoch_steps + 1) * epoch_steps, self._end)))
+    def _next_stretch(self, last_seconds: float) -> range:
+        """About `STRETCH_SECONDS` of steps at the last stretch's pace, but none beyond the epoch's end."""
+        step, epoch_steps = self.log.step, self._plan.epoch_steps
+        count = max(1, int(STRETCH_SECONDS * len(self._stretch) / last_seconds)) if last_seconds else 1
+        epoch_end = (step // epoch_steps + 1) * epoch_steps
+        return range(step, min(step + count, epoch_end, self._last_step))
 
     def _balanced(self, grid: Grid) -> tuple[range, ...] | None:
-        movable = self.running.balance and self.model.plan.shuffled and grid.columns == 1
+        """New runs of lanes, if some rank has been so slow that moving them pays."""
+        movable = self.running.balance and self._plan.shuffled and grid.columns == 1
         if not movable or grid.rows == 1 or self._busy.max() < balancing.LEAST_SECONDS:
             return None
         busy, self._busy = self._busy[: grid.rows].tolist(), np.zeros(self.team.size)
-        lanes = balancing.rebalanced(grid.lanes, busy, moving_seconds=self.patterns.nbytes / 2e9)
+        lanes = balancing.rebalanced(grid.lanes, busy, moving_seconds=self.patterns.nbytes / MOVING_BYTES_PER_SECOND)
         # Patterns too large for the memory come from the disk, whose pace says nothing of the rank's.
         return None if lanes and self.patterns.file and self.patterns.nbytes > free_bytes() else lanes
 
-    def _show(self, now: float, epoch_ended: bool) -> None:
-        if self._ending or not self._stretch or now - self._shown > (0.02 if epoch_ended else 0.1):
-            self._shown, history, model = now, self.log.history, self.model
-            figures = history[-1] if history else {}
-            self.team.tell(Progress(self.log.step, int(self._end), len(history), model.plan.epochs, figures))
+    def _show_progress(self, now: float) -> None:
+        history = self.log.history
+        ended, latest = tuple(history[self._epochs_shown :]), history[-1] if history else {}
+        self._shown_at, self._epochs_shown = now, len(history)
+        self.team.tell(Progress(self.log.step, self._last_step, len(history), self._plan.epochs, latest, ended))
 
 
-def _timing(status: Status) -> dict[str, Any]:
-    names = ("host", "setup", "compute", "communication", "waiting", "bytes_sent")
-    return {name: getattr(status, name) for name in names}
+Director = Coordinator
+
+
+def _timing(status: Status) -> RankTiming:
+    return RankTiming(
+        status.host, status.setup, status.compute, status.communication, status.waiting, status.bytes_sent
+    )

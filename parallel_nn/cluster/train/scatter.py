@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,6 +11,20 @@ from parallel_nn.models.patterns import Array, Mapped, Patterns
 from parallel_nn.resources.memory import free_bytes
 
 PIECE_BYTES = 1 << 23
+WINDOW_BYTES = 1 << 25
+"""How much of a file is mapped at a time."""
+
+
+class _Header(NamedTuple):
+    """All of a share but its inputs, which follow in pieces."""
+
+    shape: tuple[int, ...]
+    dtype: np.dtype
+    patterns: int
+    patterns_a_piece: int
+    y: Array | None
+    starts: Array | None
+    per_step: bool
 
 
 def send_share(team: Team, rank: int, share: Patterns) -> None:
@@ -23,7 +38,7 @@ def send_share(team: Team, rank: int, share: Patterns) -> None:
     shape = (len(share) if starts is None else int(starts[-1]), *share.x.shape[1:])
     count = max(1, PIECE_BYTES * len(share) // max(1, share.nbytes))
     y = None if share.y is None else share.targets
-    link.send_object(rank, (shape, share.x.dtype, count, len(share), y, starts, share.per_step))
+    link.send_object(rank, _Header(shape, share.x.dtype, len(share), count, y, starts, share.per_step))
     for first in range(0, len(share), count):
         link.send(rank, replace(share, y=None).select(slice(first, first + count)).gather().x)
 
@@ -37,21 +52,21 @@ def receive_share(team: Team) -> Patterns:
         share = link.receive_object(0)
         neighbours = min(team.size, os.cpu_count() or 1)
         if 2 * share.nbytes > free_bytes(neighbours):
-            return share
+            return share  # it stays mapped, since copies on all of this host's ranks would take over half the memory
         return Patterns(_read(file, share.places), None if share.y is None else share.targets, None, share.per_step)
-    shape, dtype, count, patterns, y, starts, per_step = link.receive_object(0)
-    x = np.empty(shape, dtype)
-    for first in range(0, patterns, count):
-        end = min(first + count, patterns)
+    header: _Header = link.receive_object(0)
+    x, starts = np.empty(header.shape, header.dtype), header.starts
+    for first in range(0, header.patterns, header.patterns_a_piece):
+        end = min(first + header.patterns_a_piece, header.patterns)
         link.receive(0, x[first:end] if starts is None else x[starts[first] : starts[end]])
-    return Patterns(x, y, starts, per_step)
+    return Patterns(x, header.y, starts, header.per_step)
 
 
 def _read(file: Mapped, places: Array) -> Array:
     """Some patterns of a file, in file order and a window at a time, so that few of its pages are ever mapped."""
     x = np.empty((len(places), *file.shape[1:]), file.dtype)
     order = np.argsort(places)
-    window = max(1, 4 * PIECE_BYTES // max(1, x[:1].nbytes))
+    window = max(1, WINDOW_BYTES // max(1, x[:1].nbytes))
     for part in np.split(order, np.searchsorted(places[order], range(window, file.shape[0], window))):
         x[part] = file.open()[places[part]]
     return x

@@ -3,10 +3,10 @@ from dataclasses import replace
 
 import pytest
 
+from parallel_nn.cost_model import optimum
+from parallel_nn.cost_model.hardware import Compute, Curve, Hardware, Wire
+from parallel_nn.cost_model.timing import CostModel
 from parallel_nn.models.model import Cost
-from parallel_nn.studies import optimum
-from parallel_nn.studies.constants import Compute, Curve, Hardware, Wire
-from parallel_nn.studies.cost_model import CostModel
 from tests.made_studies import FLOPS, calibration, link, workload
 
 HOP = 0.01
@@ -106,7 +106,7 @@ def test_the_closed_form_is_near_the_searched_optimum(bandwidth):
     star = model(workload(1024, exact=True), "star", wire, wire)
     assert optimum.closed_form(star, 1) == pytest.approx(math.sqrt(1 / hop))
     assert optimum.fastest(optimum.curve(star, 1024, 1)) == pytest.approx(math.sqrt(1 / hop), rel=0.15)
-    tree = replace(star, route="tree")
+    tree = replace(star, strategy="tree")
     assert 0.5 < optimum.fastest(optimum.curve(tree, 1024, 1)) / optimum.closed_form(tree, 1) < 2
 
 

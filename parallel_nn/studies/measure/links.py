@@ -4,39 +4,44 @@ import statistics
 from collections.abc import Callable, Sequence
 from functools import partial
 from time import perf_counter
-from typing import Any
 
 import numpy as np
 
 from parallel_nn.cluster.comm.point_to_point import Link, poll
 from parallel_nn.cluster.comm.team import Team
 from parallel_nn.cluster.train.loop import Status
+from parallel_nn.cost_model.hardware import LinkSamples
 from parallel_nn.models.model import Cost
 from parallel_nn.models.patterns import Array
 
 SECONDS = 0.015
 """Spent on each size of message."""
-LARGEST_BYTES = 1 << 25
+LEAST_TRIALS, MOST_TRIALS = 3, 200
+SLACK_SECONDS = 5e-5
+"""Beyond a round trip, so that a message is surely posted before its receiver asks for it."""
+WORD_BYTES, USUAL_BYTES, LARGEST_BYTES = 8, 1 << 18, 1 << 25
+"""Sizes up to the second are always measured."""
 
 
 def sizes_for(cost: Cost) -> list[int]:
     """Sizes from one word up to the largest message of a step, with the step's own among them."""
-    own = {min(int(size), LARGEST_BYTES) for size in (cost.partial_bytes, cost.shared_bytes) if size >= 8}
-    return sorted(own | {size for size in (8, *(4**k for k in range(5, 13))) if size <= max(1 << 18, *own, 0)})
+    own = {min(int(size), LARGEST_BYTES) for size in (cost.partial_bytes, cost.shared_bytes) if size >= WORD_BYTES}
+    ladder = [WORD_BYTES, *(1024 * 4**power for power in range(8))]
+    return sorted(own | {size for size in ladder if size <= max([USUAL_BYTES, *own])})
 
 
-def probe(team: Team, other: int, sizes: Sequence[int]) -> dict[str, Any]:
-    """On every rank: time the link from the master to rank `other`. The master gets what `Wire.pooled` takes."""
+def probe(team: Team, other: int, sizes: Sequence[int]) -> LinkSamples | None:
+    """On every rank: time the link from the master to rank `other`. Only the master's result counts."""
     if team.rank not in (0, other):
-        return {}
+        return None
     pair = _Pair(team.link, other if team.is_master else 0, team.is_master)
     one_way, late = [], []
     for size in sizes:
         values = np.ones(size, np.uint8)
         seconds = pair.median(partial(pair.bounce, values)) / 2
         one_way.append((size, seconds))
-        late.append((size, pair.median(partial(pair.collect, values, 2 * seconds + 5e-5))))
-    return {"one_way": one_way, "late": late, "conference": pair.median(pair.confer)}
+        late.append((size, pair.median(partial(pair.collect, values, 2 * seconds + SLACK_SECONDS))))
+    return LinkSamples(one_way, late, pair.median(pair.confer))
 
 
 class _Pair:
@@ -49,7 +54,7 @@ class _Pair:
         trial()
         began = perf_counter()
         trial()
-        count = min(200, max(3, int(SECONDS / (perf_counter() - began))))
+        count = min(MOST_TRIALS, max(LEAST_TRIALS, int(SECONDS / (perf_counter() - began))))
         if self._leads:
             self._link.send_object(self._other, count)
         else:

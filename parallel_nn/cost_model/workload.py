@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from parallel_nn.cluster.comm.topology import Grid
-from parallel_nn.models.model import Cost, Model
+from parallel_nn.cluster.update.schedule import LaneTree
+from parallel_nn.models.model import Cost, Counted
 
 NOMINAL_FLOPS, NOMINAL_STEP_SECONDS = 1e11, 1e-4
 """They only set how many steps a measurement takes, which must be the same on every machine."""
@@ -14,8 +15,11 @@ NOMINAL_FLOPS, NOMINAL_STEP_SECONDS = 1e11, 1e-4
 
 @dataclass(frozen=True)
 class Workload:
+    """A model's `Plan` and `Cost`, in the form that a study stores."""
+
     patterns: int
     batch: int | None
+    """None where every step takes all patterns."""
     epoch_steps: int
     epochs: int
     lanes: int
@@ -26,7 +30,7 @@ class Workload:
     cost: Cost
 
     @classmethod
-    def of(cls, model: Model) -> Workload:
+    def of(cls, model: Counted) -> Workload:
         plan = model.plan
         cut = plan.lanes, plan.parts, plan.pipelined, plan.exact, plan.together
         batch = plan.batch if plan.shuffled else None
@@ -45,6 +49,10 @@ class Workload:
     def most_lanes(self) -> int:
         """More lanes than this would leave some without a pattern in every step."""
         return min(self.batch or self.patterns, self.patterns)
+
+    @property
+    def lane_tree(self) -> LaneTree:
+        return LaneTree(self.lanes, self.exact, self.together)
 
     def grid(self, ranks: int, dedicated: bool = False) -> Grid:
         return Grid.of(ranks, self.lanes, self.parts, pipelined=self.pipelined, dedicated=dedicated and ranks > 1)

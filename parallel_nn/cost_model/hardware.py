@@ -4,11 +4,35 @@ from __future__ import annotations
 
 import statistics
 from bisect import bisect_left
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from itertools import chain
 
 from parallel_nn.cluster.comm.point_to_point import LONGEST_NAP
+
+Samples = Sequence[Sequence[float]]
+"""Pairs of an amount, in flops or bytes, and the seconds that it took."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class ComputeSamples:
+    """One calibration's measurements of the fields of `Compute`."""
+
+    partial: Samples
+    update: Samples
+    merge: Samples
+    lane_flops: float
+    crowd: int = 1
+    crowding: float = 1.0
+
+
+@dataclass(frozen=True)
+class LinkSamples:
+    """One calibration's measurements of the fields of `Wire`."""
+
+    one_way: Samples
+    late: Samples
+    conference: float
 
 
 class Curve:
@@ -18,9 +42,9 @@ class Curve:
     than in proportion.
     """
 
-    def __init__(self, samples: Iterable[Sequence[float]]) -> None:
+    def __init__(self, *samples: Samples) -> None:
         groups: dict[float, list[float]] = {}
-        for amount, seconds in samples:
+        for amount, seconds in chain(*samples):
             groups.setdefault(amount, []).append(seconds)
         self.amounts = sorted(groups)
         self.seconds = [statistics.median(groups[amount]) for amount in self.amounts]
@@ -49,13 +73,20 @@ class Compute:
     """How many times longer a step's slowest rank takes when `crowd` ranks of a node compute at once."""
 
     @classmethod
-    def pooled(cls, calibrations: Sequence[dict[str, Any]]) -> Compute:
-        crowd = max(each["crowd"] for each in calibrations)
-        crowding = statistics.median(each["crowding"] for each in calibrations if each["crowd"] == crowd)
-        partial, update, merge = (_pooled(calibrations, name) for name in ("partial", "update", "merge"))
-        return cls(partial, update, merge, calibrations[0]["lane_flops"], crowd, max(1.0, crowding))
+    def pooled(cls, calibrations: Sequence[ComputeSamples]) -> Compute:
+        crowd = max(each.crowd for each in calibrations)
+        crowding = statistics.median(each.crowding for each in calibrations if each.crowd == crowd)
+        return cls(
+            partial=Curve(*(each.partial for each in calibrations)),
+            update=Curve(*(each.update for each in calibrations)),
+            merge=Curve(*(each.merge for each in calibrations)),
+            lane_flops=calibrations[0].lane_flops,
+            crowd=crowd,
+            crowding=max(1.0, crowding),
+        )
 
     def slowdown(self, busy: int) -> float:
+        """With `busy` ranks at work on a node: from 1 for a rank alone, in a line up to `crowding` for the `crowd`."""
         return 1 + (self.crowding - 1) * min(1, (busy - 1) / max(1, self.crowd - 1))
 
 
@@ -71,9 +102,9 @@ class Wire:
     """A status to the master and its answer."""
 
     @classmethod
-    def pooled(cls, probes: Sequence[dict[str, Any]]) -> Wire:
-        conference = statistics.median(each["conference"] for each in probes)
-        return cls(_pooled(probes, "one_way"), _pooled(probes, "late"), conference)
+    def pooled(cls, probes: Sequence[LinkSamples]) -> Wire:
+        conference = statistics.median(each.conference for each in probes)
+        return cls(Curve(*(each.one_way for each in probes)), Curve(*(each.late for each in probes)), conference)
 
     @classmethod
     def described(cls, latency: float, bandwidth: float) -> Wire:
@@ -101,9 +132,7 @@ class Hardware:
     longest_nap: float = LONGEST_NAP
 
 
-ASSUMED = {"within": Wire.described(5e-6, 5e9), "between": Wire.described(25e-6, 1.25e9)}
-"""The links of which a study has seen none: shared memory, and 10 Gbit/s Ethernet."""
-
-
-def _pooled(measurements: Sequence[dict[str, Any]], name: str) -> Curve:
-    return Curve(sample for each in measurements for sample in each[name])
+ASSUMED_WITHIN = Wire.described(latency=5e-6, bandwidth=5e9)
+"""Shared memory, where no link within a node was measured."""
+ASSUMED_BETWEEN = Wire.described(latency=25e-6, bandwidth=1.25e9)
+"""10 Gbit/s Ethernet, where no link between nodes was measured."""

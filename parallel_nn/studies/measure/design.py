@@ -8,6 +8,7 @@ from itertools import product
 from typing import Any
 
 from parallel_nn.cluster.events import Listener, Note
+from parallel_nn.cost_model.workload import Workload
 from parallel_nn.data.dataset import Split
 from parallel_nn.errors import InputError, flag
 from parallel_nn.jobs.resuming import data_digest
@@ -15,10 +16,9 @@ from parallel_nn.jobs.training import untrained
 from parallel_nn.models.model import Model
 from parallel_nn.settings.model import ModelSettings
 from parallel_nn.settings.study import MOST_RANKS, StudySettings
-from parallel_nn.storage.studies import Record
-from parallel_nn.studies import sizes
 from parallel_nn.studies.cases import Case, Cut
-from parallel_nn.studies.workload import Workload
+from parallel_nn.studies.measure import subsets
+from parallel_nn.studies.records import Subject
 
 RUN_SECONDS, ONE_PASS_SECONDS = 1.0, 4.0
 """The nominal length of a sequential run. The steps of a model without batches differ, so it is cut short later."""
@@ -28,25 +28,35 @@ class Design:
     """`earlier` is what the folder studies already. Its steps and sizes hold unless the user names others."""
 
     def __init__(
-        self, model: str, settings: ModelSettings, data: Split, study: StudySettings, counts: list[int], earlier: Record
+        self,
+        model: str,
+        settings: ModelSettings,
+        data: Split,
+        study: StudySettings,
+        counts: list[int],
+        earlier: Subject | None,
     ) -> None:
         self.model, self.counts = model, counts
         self._given, self._data, self._study = settings, data, study
         self.unit = self._unit(earlier) if study.weak else len(data.train)
         """The patterns of size 1."""
-        self._smallest = replace(data, train=sizes.some(data.train, self.unit))
-        plain = self._build(partition=None, lanes=None, blocks=None)
-        work = Workload.of(plain)
+        self._smallest = replace(data, train=subsets.stratified(data.train, self.unit))
+        self._plain = self._build(partition=None, lanes=None, blocks=None)
+        work = Workload.of(self._plain)
         usual = work.steps_within(RUN_SECONDS if work.batch else ONE_PASS_SECONDS)
-        self.steps = min(study.steps or earlier.get("steps") or usual, work.steps)
-        self.subject = {
-            "model": model,
-            "data_sha256": data_digest(data.train),
-            "settings": {name: value for name, value in asdict(plain.settings).items() if name not in Cut._fields},
-            "weak": study.weak,
-            "patterns_per_rank": self.unit if study.weak else None,
-            "steps": self.steps,
-        }
+        self.steps = min(study.steps or (earlier and earlier.steps) or usual, work.steps)
+
+    def subject(self, source: str) -> Subject:
+        """`source` names the data in reports."""
+        return Subject(
+            model=self.model,
+            data=source,
+            data_sha256=data_digest(self._data.train),
+            settings={name: value for name, value in asdict(self._plain.settings).items() if name not in Cut._fields},
+            weak=self._study.weak,
+            patterns_per_rank=self.unit if self._study.weak else None,
+            steps=self.steps,
+        )
 
     def cases(self, known: Iterable[Cut], tell: Listener) -> list[Case]:
         """Every point, the sequential runs first. A cut that the folder knows is used again if it is wide enough."""
@@ -66,12 +76,12 @@ class Design:
         if case.cut.partition != "neurons":
             lanes = max(model.plan.lanes, case.size) if model.plan.exact else model.plan.lanes * case.size
             grown["lanes"] = min(lanes, MOST_RANKS)
-        data = replace(self._data, train=sizes.some(self._data.train, self.unit * case.size))
+        data = replace(self._data, train=subsets.stratified(self._data.train, self.unit * case.size))
         return untrained(self.model, replace(model.settings, **grown), data)
 
-    def _unit(self, earlier: Record) -> int:
+    def _unit(self, earlier: Subject | None) -> int:
         patterns, most = len(self._data.train), self.counts[-1]
-        unit = self._study.patterns_per_rank or earlier.get("patterns_per_rank") or patterns // most
+        unit = self._study.patterns_per_rank or (earlier and earlier.patterns_per_rank) or patterns // most
         least = max(2, 2 * len(self._data.encoding.classes)) if self._given.purpose != "store" else 1
         if unit < least or unit * most > patterns:
             raise InputError(
@@ -152,21 +162,24 @@ class Design:
                 yield Case(cut, ranks, route, dedicated, ranks if study.weak else 1)
 
 
-def differences(earlier: Record, subject: Record) -> list[str]:
+def differences(earlier: Subject, subject: Subject) -> list[str]:
     """How the study in a folder differs from this one, in the user's words."""
-    if earlier["model"] != subject["model"]:
-        return [f"its model is {earlier['model']}"]
-    if earlier["data_sha256"] != subject["data_sha256"]:
+    if earlier.model != subject.model:
+        return [f"its model is {earlier.model}"]
+    if earlier.data_sha256 != subject.data_sha256:
         return ["its data differs"]
-    if earlier["weak"] != subject["weak"]:
-        return [f"it is of {'weak' if earlier['weak'] else 'strong'} scaling"]
+    if earlier.weak != subject.weak:
+        return [f"it is of {'weak' if earlier.weak else 'strong'} scaling"]
     then, now = (
-        {**each["settings"], "patterns_per_rank": each["patterns_per_rank"], "steps": each["steps"]}
+        {**each.settings, "patterns_per_rank": each.patterns_per_rank, "steps": each.steps}
         for each in (earlier, subject)
     )
     typed = [(name, _typed(then.get(name)), _typed(value)) for name, value in now.items()]
     return [f"its {flag(name)} is {old}, not {new}" for name, old, new in typed if old != new]
 
 
-def _typed(value: Any) -> str:
-    return ",".join(map(str, value)) if isinstance(value, list | tuple) else "left out" if value is None else str(value)
+def _typed(value: object) -> str:
+    """A setting's value as the user would type it."""
+    if isinstance(value, list | tuple):
+        return ",".join(map(str, value))
+    return "left out" if value is None else str(value)

@@ -3,23 +3,27 @@
 import math
 from collections.abc import Mapping
 
-from parallel_nn.studies.constants import Wire
-from parallel_nn.studies.cost_model import CostModel
+from parallel_nn.cost_model.hardware import Wire
+from parallel_nn.cost_model.timing import CostModel
 
 EVERY_COUNT_UP_TO = 64
 EFFICIENT = 0.8
 
 
 def curve(model: CostModel, max_ranks: int, cores_per_node: int) -> dict[int, float]:
-    """Predicted seconds for the counts worth asking for, none of which leaves a rank idle."""
+    """Predicted seconds for each of the `candidates`."""
+    return {ranks: model.seconds_on(ranks, cores_per_node) for ranks in candidates(model, max_ranks, cores_per_node)}
+
+
+def candidates(model: CostModel, max_ranks: int, cores_per_node: int) -> list[int]:
+    """The counts worth asking for, none of which leaves a rank idle: all small ones, and then 2^k and 3 x 2^k."""
     most = min(max_ranks, model.work.most_ranks(model.dedicated))
     spare = model.dedicated * model.work.parts
     sparse = {
         factor * 2**power + extra for power in range(most.bit_length()) for factor in (1, 3) for extra in (0, spare)
     }
     counts = sorted({*range(1, EVERY_COUNT_UP_TO + 1), *sparse, cores_per_node, most})
-    busy = (ranks for ranks in counts if ranks <= most and model.work.grid(ranks, model.dedicated).size == ranks)
-    return {ranks: model.seconds_on(ranks, cores_per_node) for ranks in busy}
+    return [ranks for ranks in counts if ranks <= most and model.work.grid(ranks, model.dedicated).size == ranks]
 
 
 def fastest(seconds: Mapping[int, float]) -> int:
@@ -53,7 +57,9 @@ def _root(model: CostModel, wire: Wire) -> float:
         passing = wire.one_way(cost.stage_bytes * work.step_patterns(model.steps) / work.lanes)
         return _clamped(math.sqrt(divisible * (work.lanes - 1) / (2 * work.lanes * passing)), work.parts)
     hop = wire.one_way(cost.partial_bytes) + compute.merge(cost.partial_bytes) + wire.one_way(cost.shared_bytes)
-    rows = _clamped(math.sqrt(divisible / hop) if model.route == "star" else math.log(2) * divisible / hop, work.lanes)
+    rows = _clamped(
+        math.sqrt(divisible / hop) if model.strategy == "star" else math.log(2) * divisible / hop, work.lanes
+    )
     latencies = wire.latency * sum(count for count, _ in (*cost.swaps, *cost.scatters))
     gathering = work.step_patterns(model.steps) * sum(count * size for count, size in cost.swaps) / wire.bandwidth
     gain = max(0.0, (divisible - gathering) / rows + compute.update(cost.update_flops))

@@ -1,12 +1,11 @@
 """What keeps a training from using more ranks, and which setting would lift that."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
-from parallel_nn.storage.studies import Record
-from parallel_nn.studies import optimum
-from parallel_nn.studies.constants import Curve, Hardware, Wire
-from parallel_nn.studies.cost_model import CostModel
+from parallel_nn.cost_model import optimum
+from parallel_nn.cost_model.hardware import Curve, Hardware, Wire
+from parallel_nn.cost_model.timing import CostModel
 
 FACTOR = 4
 """By which a setting is raised on trial."""
@@ -25,19 +24,34 @@ REASONS = {
 }
 
 
+@dataclass(frozen=True)
+class Remedy:
+    """What a change of setting is predicted to give."""
+
+    setting: str
+    optimal_ranks: int
+    seconds: float
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    limit: str
+    """A key of `REASONS`."""
+    advice: str
+    remedies: list[Remedy]
+
+
 def diagnosis(
     model: CostModel, partition: str, seconds: Mapping[int, float], max_ranks: int, cores_per_node: int
-) -> Record:
+) -> Diagnosis:
     """The limit of a predicted curve, and each change of setting that is predicted to pay, the best first."""
     limit, remedies = _limit(model, partition, seconds, max_ranks, cores_per_node), []
     for setting, changed in _changes(model, partition):
         curve = optimum.curve(changed, max_ranks, cores_per_node)
         if min(seconds.values()) > WORTH_TELLING * min(curve.values()):
-            remedies.append(
-                {"setting": setting, "optimal_ranks": optimum.fastest(curve), "seconds": min(curve.values())}
-            )
+            remedies.append(Remedy(setting, optimum.fastest(curve), min(curve.values())))
     advice = REASONS[limit] + (_way_out(model, partition) if limit in ("bandwidth", "latency", "overhead") else "")
-    return {"limit": limit, "advice": advice, "remedies": sorted(remedies, key=lambda remedy: remedy["seconds"])}
+    return Diagnosis(limit, advice, sorted(remedies, key=lambda remedy: remedy.seconds))
 
 
 def resized(model: CostModel, batch: int | None = None, lanes: int | None = None) -> CostModel:
@@ -46,8 +60,10 @@ def resized(model: CostModel, batch: int | None = None, lanes: int | None = None
     if batch:
         batch = min(batch, work.patterns)
         work = replace(work, batch=batch, epoch_steps=-(-work.patterns // batch))
-    group = model.work.together * model.work.most_lanes / model.work.lanes
-    together = 1 << max(1, int(group * work.lanes / work.most_lanes)).bit_length() - 1
+    # The kernels go on taking about as many patterns at once, in a power of two of lanes.
+    patterns_at_once = model.work.together * model.work.most_lanes / model.work.lanes
+    lanes_at_once = max(1, int(patterns_at_once * work.lanes / work.most_lanes))
+    together = 2 ** (lanes_at_once.bit_length() - 1)
     work = replace(work, together=together if model.work.together > 1 else 1)
     return replace(model, work=work, steps=max(1, model.steps * work.epoch_steps // model.work.epoch_steps))
 
@@ -60,6 +76,7 @@ def _limit(model: CostModel, partition: str, seconds: Mapping[int, float], max_r
         return "lanes" if work.lanes < work.most_lanes else "batch" if work.most_lanes < work.patterns else "patterns"
     if best == max(seconds):
         return "max-ranks"
+    # At twice the best count, see what is won by links of endless bandwidth, and then by links without latency too.
     beyond = min((ranks for ranks in seconds if ranks >= 2 * best), default=max(seconds))
     latent, free = (_with_ideal_links(model, share).seconds_on(beyond, cores_per_node) for share in (1.0, 0.0))
     losses = {"bandwidth": seconds[beyond] - latent, "latency": latent - free, "overhead": free - seconds[1] / beyond}
@@ -78,17 +95,19 @@ def _with_ideal_links(model: CostModel, latency_share: float) -> CostModel:
 
 
 def _way_out(model: CostModel, partition: str) -> str:
-    ways = ["--reduce tree"] * (model.route == "star" and model.work.lanes > 3)
-    ways += ["a larger --batch" if model.work.batch else "more patterns"]
-    ways += ["--partition patterns"] * (partition != "patterns" and bool(model.work.batch))
-    ways += ["--partition neurons (for a large network)"] * (partition == "patterns" and bool(model.work.batch))
+    ways = ["--reduce tree"] if model.strategy == "star" and model.work.lanes > 3 else []
+    if model.work.batch:
+        other = "--partition neurons (for a large network)" if partition == "patterns" else "--partition patterns"
+        ways += ["a larger --batch", other]
+    else:
+        ways.append("more patterns")
     return f" That is lifted by {', by '.join(ways)}, or by more cores on one node."
 
 
 def _changes(model: CostModel, partition: str) -> Iterator[tuple[str, CostModel]]:
     work = model.work
-    if model.route == "star":
-        yield "--reduce tree", replace(model, route="tree")
+    if model.strategy == "star":
+        yield "--reduce tree", replace(model, strategy="tree")
     if partition != "neurons" and (lanes := min(FACTOR * work.lanes, work.most_lanes)) > work.lanes:
         yield f"--lanes {lanes}", resized(model, lanes=lanes)
     if work.batch and (batch := min(FACTOR * work.batch, work.patterns)) > work.batch:
