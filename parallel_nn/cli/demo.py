@@ -35,7 +35,7 @@ def run(arguments: argparse.Namespace, console: Console) -> dict[str, Any]:
     from parallel_nn.studies.quick import quick_study
 
     cores = usable_cores()
-    settings = ElmanSettings(batch=256, lanes=max(16, 1 << (cores - 1).bit_length()), epochs=80)
+    settings = ElmanSettings[None](batch=256, lanes=max(16, 1 << (cores - 1).bit_length()), epochs=80)
     digits = load_training("digits", DataSettings(holdout=0.2), "classify", settings.seed)
     console.say("1. An Elman network learns the digits, row by row.")
     elman = train("elman", settings, digits, placement=Placement(cores), listener=console.listen).figures
