@@ -1,13 +1,15 @@
 """What the commands that use a trained model share: its run file, the data, and its answers."""
 
 import argparse
+from collections.abc import Collection
+from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from parallel_nn.cli import options
 from parallel_nn.cli.console import Console
 from parallel_nn.errors import InputError
-from parallel_nn.settings.recall import AttentionSettings
+from parallel_nn.settings.recall import AttentionSettings, RecallSettings
 
 if TYPE_CHECKING:
     from parallel_nn.data.dataset import Loaded, Need
@@ -27,20 +29,21 @@ def declare(parser: argparse.ArgumentParser) -> None:
 
 
 def open_run(path: Path, console: Console) -> "Run":
+    from parallel_nn.jobs.prediction import require_answers
     from parallel_nn.storage.runs import read_run
 
     run = read_run(path)
-    if not run.log.finished:
-        stopped = f"{path} is a checkpoint at step {run.log.step:,} of an unfinished run."
-        if run.model != "elman":
-            raise InputError(f"{stopped} Finish it with `train --resume`.")
-        console.note(stopped)
+    require_answers(path, run, console.note)
     return run
 
 
-def answer(arguments: argparse.Namespace, console: Console, targets: "Need") -> tuple["Run", "Loaded", "Arrays"]:
+def answer(
+    arguments: argparse.Namespace, console: Console, targets: "Need", wanted: Collection[str] | None = None
+) -> tuple["Run", "Loaded", "Arrays"]:
+    """The run, the data, and those arrays of the model's answers that are `wanted`, or all."""
     from parallel_nn.data.loading import load_like
     from parallel_nn.jobs import prediction
+    from parallel_nn.models.model import Recaller
 
     attention, placement = AttentionSettings.pick(vars(arguments)), options.placement(arguments)
     run = open_run(arguments.run, console)
@@ -48,9 +51,10 @@ def answer(arguments: argparse.Namespace, console: Console, targets: "Need") -> 
         raise InputError(f"{arguments.run} was trained without labels, so it has none to give. Use recall.")
     model = prediction.loaded(run)
     if attention != AttentionSettings():
-        if not hasattr(model, "attend"):
+        if not isinstance(model, Recaller):
             raise InputError(f"Attention and --reject are for synergetic models, and this one is {run.model}.")
+        RecallSettings(**asdict(attention)).check_for(run.model)
         model.attend(attention, run.encoding.classes)
     data = load_like(arguments.data, run.encoding, targets, any_length=model.any_length)
     console.note(*data.notes)
-    return run, data, prediction.predict(model, data.patterns, placement, console.listen)
+    return run, data, prediction.predict(model, data.patterns, placement, console.listen, wanted)

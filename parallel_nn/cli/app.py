@@ -1,14 +1,13 @@
 """The commands, and what they all share: --json, one message for an error, and the exit status."""
 
 import argparse
-import os
-import sys
 from collections.abc import Sequence
 from importlib import import_module
 from typing import Any, NoReturn
 
 from parallel_nn import __doc__ as summary
 from parallel_nn import __version__
+from parallel_nn.cli import streams
 from parallel_nn.cli.console import Console
 from parallel_nn.cluster.launch import signals
 from parallel_nn.errors import ForeseenError, InputError, JobError, Stopped
@@ -44,6 +43,11 @@ class Parser(argparse.ArgumentParser):
 
 def run_command(words: Sequence[str], team: Any = None) -> int:
     """Run a command line and return its exit status. Under a launcher, this process is the master of `team`."""
+    with streams.guarded() as output:
+        return _run(words, team, output)
+
+
+def _run(words: Sequence[str], team: Any, output: streams.Stream) -> int:
     console = Console(as_json="--json" in words)
     name = next((word for word in words if not word.startswith("-")), None)
     try:
@@ -53,15 +57,17 @@ def run_command(words: Sequence[str], team: Any = None) -> int:
             console.result(result)
     except SystemExit as done:  # --help and --version
         return int(done.code or 0)
-    except BrokenPipeError:  # the reader has seen enough, as with `| head`
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 1
     except (ForeseenError, KeyboardInterrupt, MemoryError) as error:
         foreseen = _foreseen(error, name)
         if team and team.engaged:
             raise foreseen from None
         console.error(foreseen)
         return foreseen.exit_status
+    if output.failure:
+        if not isinstance(output.failure, BrokenPipeError):  # that reader has seen enough, as with `| head`
+            console.note(f"The result could not be printed ({output.failure.strerror}).")
+        if not getattr(arguments, "out", None):  # printing was all that the command was for
+            return 1
     return result.get("exit_status", 0)
 
 

@@ -15,19 +15,22 @@ def declare(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace, console: Console) -> dict[str, Any]:
     from parallel_nn.jobs.assessing import assess
+    from parallel_nn.storage.scores import TargetErrors
 
-    trained, data, answered = answers.answer(arguments, console, "required")
+    trained, data, answered = answers.answer(arguments, console, "required", wanted=("prediction",))
     scores = assess(data, answered["prediction"], trained.encoding)
-    console.figures({name: value for name, value in scores.items() if value or name != "unknown"})
-    if "confusion" in scores:
-        console.say()
-        console.table(list(scores["per_class"][0]), [list(row.values()) for row in scores["per_class"]])
-        console.say()
-        if len(classes := scores["classes"]) > MOST_COLUMNS:
-            console.say("The confusion matrix is too wide to print; --json gives it.")
-        else:
-            rows = [[label, *row] for label, row in zip(classes, scores["confusion"], strict=True)]
-            console.table(["true \\ predicted", *classes], rows)
-    elif len(scores["rmse_per_output"]) > 1:
-        console.table(["output", "rmse"], scores["rmse_per_output"].items())
-    return scores
+    figures = scores.figures()
+    console.figures({name: value for name, value in figures.items() if value or name != "unknown"})
+    if isinstance(scores, TargetErrors):
+        if len(scores.rmse_per_output) > 1:
+            console.table(["output", "rmse"], scores.rmse_per_output.items())
+        return figures
+    console.say()
+    console.table(list(figures["per_class"][0]), [list(row.values()) for row in figures["per_class"]])
+    console.say()
+    if len(scores.classes) > MOST_COLUMNS:
+        console.say("The confusion matrix is too wide to print; --json gives it.")
+    else:
+        rows = [[label, *row] for label, row in zip(scores.classes, scores.rows(), strict=True)]
+        console.table(["true \\ predicted", *map(str, scores.classes)], rows)
+    return {**figures, "confusion": scores.rows()}

@@ -2,6 +2,7 @@
 
 import argparse
 from collections.abc import Iterator
+from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -37,9 +38,13 @@ def run(arguments: argparse.Namespace, console: Console) -> dict[str, Any]:
     placement = options.placement(arguments)
     if settings.folds and (arguments.test or reading.holdout or reading.train_per_class):
         raise InputError("--folds tests every pattern once. Leave out --test, --holdout and --train-per-class.")
-    _prepare_folder(arguments, comparison.FILES)
-    result = compare(_splits(arguments, settings, reading, console), settings, placement, console.listen)
-    comparison.write_folder(arguments.out, result, arguments.data)
+    outputs = [arguments.out / name for name in comparison.FILES]
+    with files.making_folder(arguments.out), ExitStack() as owned:
+        for path in outputs:
+            inputs = [arguments.data, arguments.test]
+            owned.enter_context(files.owning(path, overwrite=arguments.overwrite, inputs=inputs, tell=console.note))
+        result = compare(_splits(arguments, settings, reading, outputs, console), settings, placement, console.listen)
+        comparison.write_folder(arguments.out, result, arguments.data)
     console.table(*comparison.table(result.figures))
     for reason, names in comparison.left_out(result.figures).items():
         console.note(f"Left out: {names}. {reason}")
@@ -47,18 +52,12 @@ def run(arguments: argparse.Namespace, console: Console) -> dict[str, Any]:
     return {**result.figures, "out": str(arguments.out)}
 
 
-def _prepare_folder(arguments: argparse.Namespace, names: tuple[str, ...]) -> None:
-    try:
-        arguments.out.mkdir(exist_ok=True)
-    except OSError as error:
-        raise InputError(f"The folder {arguments.out} cannot be made ({error.strerror}). Choose another.") from None
-    for name in names:
-        files.require_distinct(arguments.out / name, arguments.data, arguments.test)
-        files.require_writable(arguments.out / name, overwrite=arguments.overwrite)
-
-
 def _splits(
-    arguments: argparse.Namespace, settings: CompareSettings, reading: DataSettings, console: Console
+    arguments: argparse.Namespace,
+    settings: CompareSettings,
+    reading: DataSettings,
+    outputs: list[Path],
+    console: Console,
 ) -> Iterator["Split"]:
     from parallel_nn.data.loading import load_folds, load_training
 
@@ -70,6 +69,7 @@ def _splits(
         splits = iter([load_training(arguments.data, reading, "classify", settings.seed, arguments.test)])
     told: set[str] = set()
     for data in splits:
+        files.require_all_distinct(outputs, data.files)
         console.note(*(note for note in data.notes if note not in told))
         told.update(data.notes)
         if data.test is None or not len(data.test.patterns):

@@ -4,7 +4,7 @@ import json
 import math
 import sys
 import time
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from parallel_nn.cluster.events import Note, Progress
@@ -33,7 +33,7 @@ class Console:
 
     def figures(self, figures: Mapping[str, Any]) -> None:
         """Each plain value on a line of its own."""
-        plain = {name: value for name, value in figures.items() if not isinstance(value, list | dict)}
+        plain = {name: value for name, value in figures.items() if not isinstance(value, list | dict | Iterator)}
         for name, value in plain.items():
             self.say(f"{name.replace('_', ' '):{max(map(len, plain))}}  {cell(value)}")
 
@@ -46,7 +46,8 @@ class Console:
     def result(self, result: Mapping[str, Any]) -> None:
         self._close_bar()
         if self.as_json:
-            print(json.dumps(_finite(result)))
+            for piece in _json_pieces(result):
+                sys.stdout.write(piece)
         sys.stdout.flush()
 
     def note(self, *texts: str) -> None:
@@ -106,6 +107,20 @@ def cell(value: Any) -> str:
 def _printable(text: str) -> str:
     """Users' file and class names cannot steer the terminal."""
     return "".join(c if c.isprintable() or c == "\n" else repr(c)[1:-1] for c in text)
+
+
+def _json_pieces(result: Mapping[str, Any]) -> Iterator[str]:
+    """One line of JSON. A value that is an iterator, of lists of plain numbers, is never held whole."""
+    yield "{"
+    for place, (name, value) in enumerate(result.items()):
+        yield f"{', ' if place else ''}{json.dumps(str(name))}: "
+        if isinstance(value, Iterator):
+            yield "["
+            yield from (f"{', ' if number else ''}{json.dumps(row)}" for number, row in enumerate(value))
+            yield "]"
+        else:
+            yield json.dumps(_finite(value))
+    yield "}\n"
 
 
 def _finite(value: Any) -> Any:

@@ -20,10 +20,9 @@ def declare(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace, console: Console) -> dict[str, Any]:
     from parallel_nn.storage.exporting import write_onnx
 
-    files.require_distinct(arguments.out, arguments.run)
-    files.require_writable(arguments.out, overwrite=arguments.overwrite)
-    trained = answers.open_run(arguments.run, console)
-    ports = write_onnx(arguments.out, trained, step=arguments.step, lengths=arguments.lengths)
+    with files.owning(arguments.out, overwrite=arguments.overwrite, inputs=[arguments.run], tell=console.note):
+        trained = answers.open_run(arguments.run, console)
+        ports = write_onnx(arguments.out, trained, step=arguments.step, lengths=arguments.lengths)
     reading, columns = trained.encoding.settings, trained.encoding.columns or ()
     if reading.sides or reading.binarize or any(column.categories for column in columns):
         console.note(

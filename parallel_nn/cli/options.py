@@ -3,7 +3,7 @@
 import argparse
 import typing
 from collections.abc import Callable, Collection
-from dataclasses import fields
+from dataclasses import asdict, fields, replace
 from typing import TYPE_CHECKING, Any, Literal
 
 from parallel_nn.errors import flag, spelt
@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from parallel_nn.cluster.running import Placement
     from parallel_nn.data.dataset import Split
     from parallel_nn.settings.model import ModelSettings
+    from parallel_nn.storage.runs import Run
 
 DATA_HELP = "`digits`, a folder of images or recordings, or a file: .npz, .npy, .h5, IDX, .ts, CSV or TSV."
 
@@ -61,14 +62,40 @@ def placement(arguments: argparse.Namespace) -> "Placement":
     return Placement(arguments.n, team=arguments.team)
 
 
-def training_data(arguments: argparse.Namespace, console: "Console") -> tuple["ModelSettings", "Split"]:
-    """The settings and the data that `add_models` declared."""
-    settings = settings_class(arguments.model).pick(vars(arguments))
-    reading = DataSettings.pick(vars(arguments))
+def typed(arguments: argparse.Namespace) -> dict[str, Any]:
+    """The options that the user gave."""
+    return {name: value for name, value in vars(arguments).items() if value is not None}
+
+
+def split_as_typed(arguments: argparse.Namespace, earlier: "Run | None") -> dict[str, Any]:
+    """The settings that choose the test patterns: these, or if none is given, those of the `earlier` run."""
+    names = ("holdout", "train_per_class", "split")
+    is_given = typed(arguments).keys() & {*names, "test"}
+    return {name: getattr(earlier.sources if earlier and not is_given else arguments, name) for name in names}
+
+
+def training_data(
+    arguments: argparse.Namespace, console: "Console", earlier: "Run | None" = None
+) -> tuple["ModelSettings", "Split"]:
+    """The settings and the data that `add_models` declared. Whatever was left open is as in the `earlier` run."""
+    given, kind = typed(arguments), settings_class(arguments.model)
+    settings = kind.pick((asdict(earlier.settings) if earlier else {}) | given)
+    reading = DataSettings.pick(split_as_typed(arguments, earlier) | given)
 
     from parallel_nn.data.loading import load_training
+    from parallel_nn.jobs.resuming import reading_left_open
+    from parallel_nn.jobs.training import validation_share
 
-    data = load_training(arguments.data, reading, settings.purpose, settings.seed, getattr(arguments, "test", None))
+    # A run that began in format 1 has no patterns set aside: its model draws those that it validates on.
+    validation = 0.0 if earlier and not earlier.problem.validation else validation_share(settings)
+
+    def load(reading: DataSettings) -> "Split":
+        return load_training(arguments.data, reading, settings.purpose, settings.seed, given.get("test"), validation)
+
+    data = load(reading)
+    if earlier and (as_begun := reading_left_open(earlier, given, data.encoding.settings)):
+        del data
+        data = load(replace(reading, **as_begun))
     console.note(*data.notes)
     return settings, data
 

@@ -22,7 +22,8 @@ def run(arguments: argparse.Namespace, console: Console) -> dict[str, Any]:
     from parallel_nn.jobs.assessing import UNKNOWN
 
     check_output(arguments)
-    trained, data, answered = answers.answer(arguments, console, "ignored")
+    wanted = ("prediction", "probabilities") if arguments.probabilities else ("prediction",)
+    trained, data, answered = answers.answer(arguments, console, "ignored", wanted)
     encoding, prediction = trained.encoding, answered["prediction"]
     columns: dict[str, Sequence[Any]] = {"id": list(data.ids)}
     if encoding.per_step:

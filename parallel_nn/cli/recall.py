@@ -1,6 +1,7 @@
 """parallel-nn recall RUN.h5 DATA"""
 
 import argparse
+from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -11,6 +12,7 @@ from parallel_nn.settings.recall import RecallSettings
 from parallel_nn.storage import files
 
 if TYPE_CHECKING:
+    from parallel_nn.cluster.running import Placement
     from parallel_nn.reports.recall_table import Recalled
 
 LISTED = 20
@@ -29,20 +31,37 @@ def declare(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace, console: Console) -> dict[str, Any]:
     settings, placement = RecallSettings.pick(vars(arguments)), options.placement(arguments)
-    if arguments.out:
-        _check_output(arguments)
+    with ExitStack() as owned:
+        if arguments.out:
+            _own_output(arguments, owned, console)
+        return _recall(arguments, settings, placement, console)
 
+
+def _recall(
+    arguments: argparse.Namespace, settings: RecallSettings, placement: "Placement", console: Console
+) -> dict[str, Any]:
     from parallel_nn.data.loading import load_like
     from parallel_nn.jobs import prediction, recalling
+    from parallel_nn.models.model import Recaller
     from parallel_nn.reports.recall_table import Recalled
 
     trained = answers.open_run(arguments.run, console)
     settings.check_for(trained.model)
     model, classes = prediction.loaded(trained), trained.encoding.classes
+    assert isinstance(model, Recaller)
     data = load_like(arguments.data, trained.encoding, "optional", any_length=False)
     console.note(*data.notes)
+    if arguments.out:
+        files.require_all_distinct(_replaced(arguments.out), [arguments.run, *data.files])
     found = recalling.recall(
-        model, data.patterns, settings, placement=placement, class_names=classes, details=True, listener=console.listen
+        model,
+        data.patterns,
+        settings,
+        placement=placement,
+        class_names=classes,
+        details=True,
+        listener=console.listen,
+        unwanted=() if arguments.out else ("order_parameters",),
     )
     if blanks := int(found["blank"].sum()):
         first = data.ids[int(found["blank"].argmax())]
@@ -60,18 +79,28 @@ def _is_arrays(out: Path) -> bool:
     return out.suffix.lower() == ".npz"
 
 
-def _check_output(arguments: argparse.Namespace) -> None:
+def _own_output(arguments: argparse.Namespace, owned: ExitStack, console: Console) -> None:
     out: Path = arguments.out
     files.require_distinct(out, arguments.run, arguments.data)
-    if not _is_arrays(out) and (out.is_file() or (not out.exists() and out.suffix[1:].isalpha())):
-        raise InputError(f"--out takes an .npz file or a folder, and {out} is neither. Try {out.with_suffix('.npz')}.")
-    if _is_arrays(out) or not out.exists():
-        files.require_writable(out, overwrite=arguments.overwrite)
+    if _is_arrays(out):
+        owned.enter_context(files.owning(out, overwrite=arguments.overwrite, tell=console.note))
         return
+    if out.is_file() or (not out.exists() and out.suffix[1:].isalpha()):
+        raise InputError(f"--out takes an .npz file or a folder, and {out} is neither. Try {out.with_suffix('.npz')}.")
     files.require_distinct(out / "recalled", arguments.data)
-    files.require_writable(out / "outcomes.csv", overwrite=True)
-    if any(out.iterdir()) and not arguments.overwrite:
+    owned.enter_context(files.making_folder(out))
+    # The table stands for the whole folder.
+    claim = owned.enter_context(files.owning(out / "outcomes.csv", overwrite=True, tell=console.note))
+    if not arguments.overwrite and any(entry.name != claim.workspace.parent.name for entry in out.iterdir()):
         raise InputError(f"The folder {out} is not empty. Pass --overwrite to write into it, or choose another.")
+
+
+def _replaced(out: Path) -> list[Path]:
+    if _is_arrays(out):
+        return [out]
+    from parallel_nn.reports.recall_folder import earlier_files
+
+    return earlier_files(out)
 
 
 def _show(recalled: "Recalled", figures: dict[str, Any], console: Console) -> None:

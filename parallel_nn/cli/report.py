@@ -12,6 +12,9 @@ from parallel_nn.storage import files
 def declare(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("source", type=Path, metavar="RUN.h5|FOLDER", help="A run file, or a study's folder.")
     parser.add_argument("--out", type=Path, required=True, metavar="FILE.html", help="The page, with all it shows.")
+    parser.add_argument(
+        "--data", metavar="DATA", help="A run's test images, if they are no longer where `train` found them."
+    )
     parser.add_argument("--overwrite", action="store_true", help="Replace the page if it exists.")
 
 
@@ -24,16 +27,27 @@ def run(arguments: argparse.Namespace, console: Console) -> dict[str, Any]:
         raise InputError(f"A report is an HTML page, and {out} is not named as one. End the name with .html.")
     is_study = source.is_dir()
     is_its_own_page = is_study and out.resolve() == source.resolve() / "report.html"
-    files.require_writable(out, overwrite=arguments.overwrite or is_its_own_page)
-    if is_study:
-        from parallel_nn.reports.studies import write_study_page
-        from parallel_nn.studies.analysis.summary import summarise
+    if is_study and arguments.data:
+        raise InputError(f"--data gives a run's test images, and {source} is a study. Leave it out.")
+    with files.owning(out, overwrite=arguments.overwrite or is_its_own_page, tell=console.note):
+        if is_study:
+            from parallel_nn.reports.studies import write_study_page
+            from parallel_nn.studies.analysis.summary import summarise
 
-        write_study_page(out, summarise(source))
-    else:
-        from parallel_nn.reports.runs import write_run_page
-        from parallel_nn.storage.runs import read_run
-
-        write_run_page(out, read_run(source), source.name)
+            write_study_page(out, summarise(source))
+        else:
+            _report_run(source, out, arguments.data, console)
     console.say(f"Wrote {out}.")
     return {"report": str(out), "kind": "study" if is_study else "run"}
+
+
+def _report_run(source: Path, out: Path, data: str | None, console: Console) -> None:
+    from parallel_nn.jobs.mistakes import gallery
+    from parallel_nn.reports.runs import write_run_page
+    from parallel_nn.storage.runs import read_run
+
+    trained = read_run(source)
+    mistakes = gallery(trained, source, data)
+    if mistakes.remark:
+        console.note(mistakes.remark)
+    write_run_page(out, trained, source.name, mistakes)

@@ -1,13 +1,20 @@
 """parallel-nn train MODEL DATA --out RUN.h5"""
 
 import argparse
+from collections.abc import Callable
+from dataclasses import asdict
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from parallel_nn.cli import options
 from parallel_nn.cli.console import Console
 from parallel_nn.settings.running import RunSettings
 from parallel_nn.storage import files
+
+if TYPE_CHECKING:
+    from parallel_nn.cluster.running import Placement
+    from parallel_nn.storage.runs import Run
 
 
 def declare(parser: argparse.ArgumentParser) -> None:
@@ -27,30 +34,77 @@ def _declare_for_model(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace, console: Console) -> dict[str, Any]:
-    running = RunSettings.pick(vars(arguments))
-    files.require_writable(arguments.out, overwrite=arguments.overwrite or arguments.resume)
-    files.require_distinct(arguments.out, arguments.data, arguments.test)
-    placement = _placement(arguments, console)
-    settings, data = (_added if getattr(arguments, "add_to", None) else options.training_data)(arguments, console)
+    running, placement = RunSettings.pick(vars(arguments)), _placement(arguments, console)
+    out, replaces = arguments.out, arguments.overwrite or arguments.resume
+    with files.owning(out, overwrite=replaces, inputs=[arguments.data, arguments.test], tell=console.note):
+        from parallel_nn.jobs.training import train
 
-    from parallel_nn.jobs.training import train
-
-    trained = train(
-        arguments.model,
-        settings,
-        data,
-        running=running,
-        out=arguments.out,
-        overwrite=arguments.overwrite,
-        resume=arguments.resume,
-        placement=placement,
-        listener=console.listen,
-    )
+        job = partial(
+            train,
+            arguments.model,
+            running=running,
+            out=out,
+            overwrite=arguments.overwrite,
+            resume=arguments.resume,
+            placement=placement,
+            listener=console.listen,
+        )
+        if getattr(arguments, "add_to", None):
+            trained = _add(job, arguments, placement, console)
+        else:
+            trained = _train(job, arguments, console)
+    _say_what_it_holds(out, trained, console)
     console.figures(trained.figures)
     return trained.figures
 
 
-def _placement(arguments: argparse.Namespace, console: Console) -> Any:
+def _train(job: Callable[..., "Run"], arguments: argparse.Namespace, console: Console) -> "Run":
+    from parallel_nn.storage.runs import Sources
+
+    earlier = _checkpoint(arguments.out, arguments)
+    settings, data = options.training_data(arguments, console, earlier)
+    sources = Sources(arguments.data, arguments.test, **options.split_as_typed(arguments, earlier))
+    del earlier  # the master reads its arrays for itself
+    return job(settings, data, sources=sources)
+
+
+def _add(job: Callable[..., "Run"], arguments: argparse.Namespace, placement: "Placement", console: Console) -> "Run":
+    from parallel_nn.jobs import adding, resuming
+    from parallel_nn.storage.runs import Sources
+
+    out, given = arguments.out, options.typed(arguments)
+    in_place = out.exists() and arguments.add_to.exists() and out.samefile(arguments.add_to)
+    checkpoint = adding.checkpoint_beside(out) if in_place else out
+    if earlier := _checkpoint(checkpoint, arguments):
+        given = asdict(earlier.settings) | given
+    settings, data, digest = adding.added(arguments.add_to, arguments.data, given)
+    console.note(*data.notes)
+    sources = Sources(arguments.data, arguments.test, added_sha256=digest)
+    if in_place and not earlier and (memory := _checkpoint(out, arguments)) and memory.sources.added_sha256 == digest:
+        resuming.require_settings(out, asdict(memory.settings), asdict(settings))
+        return resuming.rescored(out, memory, data.test, sources, placement, console.listen)
+    return job(settings, data, sources=sources, checkpoint=checkpoint)
+
+
+def _say_what_it_holds(out: Path, trained: "Run", console: Console) -> None:
+    from parallel_nn.models import catalogue
+    from parallel_nn.models.model import Recaller
+
+    if isinstance(catalogue.build(trained.model, trained.settings, trained.problem), Recaller):
+        console.note(f"A memory holds its patterns or their prototypes, so whoever has {out} can see them.")
+    elif trained.encoding.tail:
+        console.note(f"{out} holds the last {len(trained.encoding.tail)} training rows, from which a forecast starts.")
+
+
+def _checkpoint(path: Path, arguments: argparse.Namespace) -> "Run | None":
+    """The run of this model that --resume goes on from, if there is one."""
+    from parallel_nn.storage.runs import read_run
+
+    earlier = read_run(path) if arguments.resume and path.exists() else None
+    return earlier if earlier and earlier.model == arguments.model else None
+
+
+def _placement(arguments: argparse.Namespace, console: Console) -> "Placement":
     """A missing MPI is worth a note even if this job is too small to want ranks."""
     from parallel_nn.cluster import running
     from parallel_nn.cluster.launch import mpiexec
@@ -59,12 +113,3 @@ def _placement(arguments: argparse.Namespace, console: Console) -> Any:
         console.listen(running.NO_LAUNCHER)
         return running.Placement(1)
     return options.placement(arguments)
-
-
-def _added(arguments: argparse.Namespace, console: Console) -> tuple[Any, Any]:
-    from parallel_nn.jobs.adding import added
-
-    given = {name: value for name, value in vars(arguments).items() if value is not None}
-    settings, data = added(arguments.add_to, arguments.data, given)
-    console.note(*data.notes)
-    return settings, data

@@ -19,8 +19,11 @@ from parallel_nn.data.dataset import Split, listed
 from parallel_nn.data.labels import matched, numbered
 from parallel_nn.errors import InputError
 from parallel_nn.estimators.estimator import Estimator, Fitted
+from parallel_nn.estimators.keywords import spelling_keywords
 from parallel_nn.jobs.assessing import UNKNOWN
+from parallel_nn.jobs.training import validation_share
 from parallel_nn.models.patterns import Array
+from parallel_nn.settings.model import ModelSettings
 
 
 def label_column(y: Any) -> Array:
@@ -43,17 +46,21 @@ class Classifier(ClassifierMixin, Estimator):
     """The keyword that holds a value for each class, if there is one."""
     classes_: Array
 
+    @spelling_keywords
     def predict(self, X: Any) -> Array:
         """Each pattern's label."""
-        return self._named(self._answers(X)["prediction"])
+        return self._named(self._answers(X, "prediction")["prediction"])
 
     def _fit(self, X: Any, y: Any, placement: Placement) -> Fitted:
         y = None if y is None else label_column(y)
-        data = self._first_split(X, y, self._settings().purpose)
-        labels = None if y is None else as_given(y, data.train.targets)
+        settings = self._settings()
+        data = self._first_split(X, y, settings.purpose, validation_share(settings))
+        labels = None
+        if y is not None:  # validation patterns are moved to the end, so the data's numbers are not in y's order
+            labels = as_given(y, numbered(y, "y")[0] if data.validation else data.train.targets)
         return self._train(self._settings_for(labels), data, placement), labels
 
-    def _settings_for(self, labels: Array | None, **changes: Any) -> Any:
+    def _settings_for(self, labels: Array | None, **changes: Any) -> ModelSettings[None]:
         """The settings, with values for each class taken from a mapping, or from the order of `classes_`."""
         given = changes[self._per_class] = self._keywords().get(self._per_class)
         if labels is not None and isinstance(given, Mapping):
@@ -96,7 +103,7 @@ class Classifier(ClassifierMixin, Estimator):
         self.classes_ = self._labels[self._columns]
         return super()._keep(fitted)
 
-    def _settings(self, **changes: Any) -> Any:
+    def _settings(self, **changes: Any) -> ModelSettings[None]:
         return super()._settings(**{self._per_class: None, **changes})
 
     def _named(self, numbers: Array) -> Array:

@@ -16,26 +16,32 @@ from parallel_nn.cluster.running import Placement
 from parallel_nn.data.in_memory import from_arrays, history_like
 from parallel_nn.errors import InputError
 from parallel_nn.estimators.classifier import Classifier
-from parallel_nn.estimators.estimator import Estimator, Fitted
-from parallel_nn.estimators.keywords import chosen
+from parallel_nn.estimators.estimator import Estimator, Fitted, owning_for_python
+from parallel_nn.estimators.keywords import chosen, spelling_keywords
+from parallel_nn.models.elman.model import Elman
 from parallel_nn.models.patterns import Array, Arrays, Patterns
 from parallel_nn.settings.data import DataSettings
 from parallel_nn.settings.elman import ElmanSettings
-from parallel_nn.storage import files
+
+GOING_ON_RATE = 0.03
+"""The share of the learning rate at which `partial_fit` goes on from a fit that had let the rate fall to nothing."""
 
 
 class Network(Estimator):
     """What the classifier and the regressor share."""
 
     seed: int
+    learning_rate: float | None
+    model_: Elman
 
+    @spelling_keywords
     def export(self, path: str | PathLike[str], *, step: bool = False, lengths: bool = False) -> None:
         """Write the network as ONNX, as `parallel-nn export` does. An earlier file is replaced."""
         from parallel_nn.storage.exporting import write_onnx
 
         check_is_fitted(self)
-        files.require_writable(Path(path), overwrite=True)
-        write_onnx(Path(path), self.run_, step=step, lengths=lengths)
+        with owning_for_python(path):
+            write_onnx(Path(path), self.run_, step=step, lengths=lengths)
 
     def _one_epoch(self) -> dict[str, Any]:
         """The settings of a `partial_fit`. The seed moves on with the updates, so that each call shuffles anew."""
@@ -44,8 +50,15 @@ class Network(Estimator):
             return changes
         self._require_unchanged("hidden", "activation", "feed", "readout", "scale", "optimizer")
         left_open = {name for name, value in self._keywords().items() if value is None} - {"batch", "lanes"}
-        kept = {name: value for name, value in asdict(self.run_.settings).items() if name in left_open}
+        last = self.run_.settings_as(ElmanSettings)
+        kept = {name: value for name, value in asdict(last).items() if name in left_open}
+        if last.learning_rate and self.learning_rate == self._rate_keyword:  # else the user has chosen a new rate
+            kept["learning_rate"] = last.learning_rate * (1 if last.schedule == "constant" else GOING_ON_RATE)
         return kept | changes | {"seed": (self.seed + int(self.run_.progress["updates"][0])) % 2**63}
+
+    def _keep(self, fitted: Fitted) -> Self:
+        self._rate_keyword = self.learning_rate
+        return super()._keep(fitted)
 
     def _last_state(self) -> Arrays:
         """Training goes on from the weights that answer, which after early stopping are not the latest."""
@@ -62,14 +75,17 @@ class ElmanClassifier(Network, Classifier, model="elman"):
     def _own_keywords(cls) -> tuple[list[Field[Any]], dict[str, Any]]:
         return chosen(ElmanSettings, skip=["task"]), {}
 
+    @spelling_keywords
     def partial_fit(self, X: Any, y: Any, classes: Any = None) -> Self:
         """One epoch at a constant learning rate. The first call fixes the inputs' scaling, and needs all `classes`."""
-        return self._keep(self._on_master(partial(self._learn_more, X, y, classes, **self._one_epoch())))
+        return self._learn(partial(self._learn_more, X, y, classes, **self._one_epoch()))
 
+    @spelling_keywords
     def predict_proba(self, X: Any) -> Array:
         """(patterns, classes), in the order of `classes_`."""
-        return self._answers(X)["probabilities"][:, self._columns]
+        return self._answers(X, "probabilities")["probabilities"][:, self._columns]
 
+    @spelling_keywords
     def advance(self, X: Any, state: Arrays | None = None) -> tuple[Array, Arrays]:
         """Read the next stretch of some sequences: the probabilities so far, and the state for the next call."""
         patterns = self._patterns(X)
@@ -95,15 +111,18 @@ class ElmanRegressor(RegressorMixin, Network, model="elman"):
         return own, {"task": "regress"}
 
     @available_if(lambda self: not _forecasts(self))
+    @spelling_keywords
     def partial_fit(self, X: Any, y: Any) -> Self:
         """One epoch at a constant learning rate. The first call fixes the scaling of the inputs and the targets."""
-        return self._keep(self._on_master(partial(self._learn_more, X, y)))
+        return self._learn(partial(self._learn_more, X, y))
 
+    @spelling_keywords
     def predict(self, X: Any) -> Any:
         """Targets shaped like y. For a forecast, each row of the series X after its first window, one step ahead."""
         patterns = self._patterns(X)
-        return self._shaped(self._answers_for(patterns)["prediction"], patterns)
+        return self._shaped(self._answers_for(patterns, "prediction")["prediction"], patterns)
 
+    @spelling_keywords
     def advance(self, X: Any, state: Arrays | None = None) -> tuple[Any, Arrays]:
         """Read the next stretch of some sequences: its predictions, and the state for the next call."""
         patterns = self._patterns(X)
@@ -111,6 +130,7 @@ class ElmanRegressor(RegressorMixin, Network, model="elman"):
         return self._shaped(answers["prediction"], patterns), state
 
     @available_if(_forecasts)
+    @spelling_keywords
     def forecast(self, steps: int, history: Any = None) -> Array:
         """The rows that follow `history`, or the training series."""
         check_is_fitted(self)
@@ -118,6 +138,7 @@ class ElmanRegressor(RegressorMixin, Network, model="elman"):
         window = np.array(encoding.tail) if history is None else history_like(history, encoding)
         return self._shaped(self.model_.forecast(window, steps))
 
+    @spelling_keywords
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """R², over all steps where each has a target. A forecast is scored against the series X itself."""
         found = self.predict(X)
@@ -128,12 +149,12 @@ class ElmanRegressor(RegressorMixin, Network, model="elman"):
         return float(r2_score(y, found, sample_weight=sample_weight))
 
     def _fit(self, X: Any, y: Any, placement: Placement, **changes: Any) -> Fitted:
-        settings = self._settings(**changes)
+        settings: ElmanSettings[None] = ElmanSettings.pick(self._keywords() | changes)
         if settings.task == "classify":
             raise InputError("task must be 'regress' or 'forecast'. For classes, use ElmanClassifier.")
         if settings.task == "forecast" and y is not None:
             raise InputError("A forecast learns from the series X alone. Leave y out, or give task='regress'.")
-        data = self._first_split(X, y, settings.task)
+        data = self._first_split(X, y, settings.task, settings.validation)
         first = _first(X if y is None else y)
         return self._train(settings, data, placement), np.ndim(first) == data.encoding.per_step
 

@@ -4,6 +4,7 @@ import logging
 import sys
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager
 from dataclasses import Field, replace
 from functools import partial
 from os import PathLike
@@ -20,12 +21,15 @@ from parallel_nn.cluster.running import Placement
 from parallel_nn.data.dataset import Split
 from parallel_nn.data.in_memory import Layout, arrays_like, from_arrays
 from parallel_nn.errors import InputError
-from parallel_nn.estimators.keywords import CallSettings, chosen, give_keywords, in_python
+from parallel_nn.estimators.keywords import CallSettings, chosen, give_keywords, in_python, spelling_keywords
+from parallel_nn.estimators.read_only import ReadOnlyArrays
 from parallel_nn.jobs import prediction
-from parallel_nn.jobs.training import train
+from parallel_nn.jobs.training import Interrupted, train
+from parallel_nn.models.model import Model
 from parallel_nn.models.patterns import Array, Arrays, Patterns
 from parallel_nn.settings.catalogue import settings_class
 from parallel_nn.settings.data import DataSettings
+from parallel_nn.settings.model import ModelSettings, Task
 from parallel_nn.settings.running import RunSettings
 from parallel_nn.storage import files
 from parallel_nn.storage.runs import Run, write_run
@@ -34,6 +38,12 @@ LOG = logging.getLogger("parallel_nn")
 IMAGE_KEYWORDS = ("size", "crop", "binarize", "ink", "colour")
 Fitted = tuple[Run, Any]
 """A run, and what it takes to answer in the form that y had; None where that is not known."""
+SAVE_PATIENCE_SECONDS = 3.0
+"""Long enough for another thread's or worker's `save` to the same file to end. A training job is an error."""
+
+
+def owning_for_python(path: str | PathLike[str]) -> AbstractContextManager[object]:
+    return files.owning(Path(path), overwrite=True, tell=LOG.warning, patience=SAVE_PATIENCE_SECONDS)
 
 
 class Estimator(BaseEstimator, ABC):
@@ -48,7 +58,7 @@ class Estimator(BaseEstimator, ABC):
     layout: Layout
     verbose: bool
     run_: Run
-    model_: Any
+    model_: Model
 
     if TYPE_CHECKING:
 
@@ -68,21 +78,23 @@ class Estimator(BaseEstimator, ABC):
         """The model's keywords, and those defaults that differ from the command line's."""
         return chosen(settings_class(cls._model)), {}
 
+    @spelling_keywords
     def fit(self, X: Any, y: Any = None) -> Self:
         """Train from the start. X is an array (patterns, ...), a list of sequences of any lengths, or a data frame."""
-        return self._keep(self._on_master(partial(self._fit, X, y)))
+        return self._learn(partial(self._fit, X, y))
 
+    @spelling_keywords
     def save(self, path: str | PathLike[str]) -> None:
         """Write the run file that `parallel_nn.load` and the command line read. An earlier file is replaced."""
         check_is_fitted(self)
         if self.comm is None or self.comm.rank == 0:
-            files.require_writable(Path(path), overwrite=True)
-            write_run(Path(path), self.run_)
+            with owning_for_python(path):
+                write_run(Path(path), self.run_)
 
     @property
     def weights_(self) -> Mapping[str, Array]:
-        """The learned arrays, as the run file holds them."""
-        return self.run_.weights
+        """The learned arrays, as the run file holds them. They are read-only."""
+        return ReadOnlyArrays(self.run_.weights)
 
     @property
     def history_(self) -> dict[str, list[float]]:
@@ -97,15 +109,15 @@ class Estimator(BaseEstimator, ABC):
 
     # Training
 
-    def _on_master(self, job: Callable[[Placement], Fitted]) -> Fitted:
+    def _learn(self, job: Callable[[Placement], Fitted]) -> Self:
         """In a user's MPI job the master alone checks the input, so that every rank gets the same result or error."""
-        try:
-            placement = Placement(self.n_ranks, self.comm)
-            return (
-                job(placement) if self.comm is None else running.run(lambda team: job(Placement(team=team)), placement)
-            )
-        except InputError as error:
-            raise InputError(in_python(str(error))) from None
+        placement = Placement(self.n_ranks, self.comm)
+        if self.comm is not None:
+            return self._keep(running.run(lambda team: job(Placement(team=team)), placement))
+        self._keep(job(placement))
+        if self.__dict__.pop("_interrupted", False):
+            raise KeyboardInterrupt
+        return self
 
     @abstractmethod
     def _fit(self, X: Any, y: Any, placement: Placement) -> Fitted: ...
@@ -114,22 +126,37 @@ class Estimator(BaseEstimator, ABC):
         """With those that a subclass leaves to its class attributes."""
         return {name: getattr(self, name) for name in self._keyword_names}
 
-    def _settings(self, **changes: Any) -> Any:
+    def _settings(self, **changes: Any) -> ModelSettings[None]:
         return settings_class(self._model).pick({**self._keywords(), **changes})
 
-    def _first_split(self, X: Any, y: Any, purpose: Any) -> Split:
+    def _first_split(self, X: Any, y: Any, purpose: Task, validation: float = 0.0) -> Split:
         if getattr(X, "ndim", 0) == 2 and X.shape[1] < self._least_features:  # scikit-learn looks for its own words
             check_array(X, ensure_min_features=self._least_features, estimator=self)
-        data = from_arrays(X, y, purpose, self.layout, DataSettings.pick(self._keywords()), self._settings().seed)
+        reading = DataSettings.pick(self._keywords())
+        data = from_arrays(X, y, purpose, self.layout, reading, self._settings().seed, validation)
         for note in data.notes:
             self._listen(Note(note))
         return data
 
-    def _train(self, settings: Any, data: Split, placement: Placement, start_from: Arrays | None = None) -> Run:
-        job = partial(
-            train, self._model, settings, data, running=RunSettings.pick(self._keywords()), placement=placement
-        )
-        return job(listener=self._listen, start_from=start_from, review=self._reviews)
+    def _train(
+        self, settings: ModelSettings[None], data: Split, placement: Placement, start_from: Arrays | None = None
+    ) -> Run:
+        """After Ctrl-C, the run as far as it came. `_learn` raises the interrupt once the estimator holds that."""
+        try:
+            return train(
+                self._model,
+                settings,
+                data,
+                running=RunSettings.pick(self._keywords()),
+                placement=placement,
+                listener=self._listen,
+                start_from=start_from,
+                review=self._reviews,
+                interruptible=self.comm is None,
+            )
+        except Interrupted as interruption:
+            self._interrupted = True
+            return interruption.run
 
     def _sequel(self, patterns: Patterns, y: Array) -> Split:
         """Later training patterns, in the first ones' encoding."""
@@ -148,9 +175,10 @@ class Estimator(BaseEstimator, ABC):
     def _listen(self, event: Note | Progress) -> None:
         if isinstance(event, Note):
             LOG.warning("%s", in_python(event.text))
-        elif self.verbose and event.figures:
-            figures = "  ".join(f"{name} {value:.4g}" for name, value in event.figures.items())
-            print(f"epoch {event.epoch}/{event.epochs}  {figures}", file=sys.stderr)
+        elif self.verbose:
+            for epoch, figures in enumerate(event.ended, event.epoch - len(event.ended) + 1):
+                text = "  ".join(f"{name} {value:.4g}" for name, value in figures.items())
+                print(f"epoch {epoch}/{event.epochs}  {text}", file=sys.stderr)
 
     def _keep(self, fitted: Fitted) -> Self:
         self.run_ = run = fitted[0]
@@ -170,7 +198,7 @@ class Estimator(BaseEstimator, ABC):
         if encoding.kind == "table" and not encoding.columns:
             X = X if hasattr(X, "shape") else np.asarray(X)
             self._check_features(X.shape)
-        return arrays_like(X, encoding, self.layout, getattr(self.model_, "any_length", False))
+        return arrays_like(X, encoding, self.layout, self.model_.any_length)
 
     def _check_features(self, shape: tuple[int, ...]) -> None:
         """In scikit-learn's own words, which its tools look for."""
@@ -180,15 +208,15 @@ class Estimator(BaseEstimator, ABC):
             expected = f"{type(self).__name__} is expecting {self.n_features_in_} features as input"
             raise InputError(f"X has {shape[1]} features, but {expected}.")
 
-    def _answers(self, X: Any) -> Arrays:
-        return self._answers_for(self._patterns(X))
+    def _answers(self, X: Any, *wanted: str) -> Arrays:
+        return self._answers_for(self._patterns(X), *wanted)
 
-    def _answers_for(self, patterns: Patterns) -> Arrays:
-        return prediction.predict(self.model_, patterns, self._helpers(patterns))
+    def _answers_for(self, patterns: Patterns, *wanted: str) -> Arrays:
+        return prediction.predict(self.model_, patterns, self._helpers(patterns), wanted=wanted)
 
     def _helpers(self, patterns: Patterns) -> Placement | None:
         """Prediction takes threads, and never involves the others of a user's job."""
-        return None if len(patterns) <= self.model_.block or self.n_ranks == 1 or self.comm is not None else Placement()
+        return None if len(patterns) <= self.model_.chunk or self.n_ranks == 1 or self.comm is not None else Placement()
 
     # scikit-learn's protocol
 

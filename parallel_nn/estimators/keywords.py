@@ -2,12 +2,16 @@
 
 import inspect
 import re
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import Field, dataclass, fields
-from typing import Any, Literal
+from functools import wraps
+from typing import Any, Literal, ParamSpec, TypeVar
 
-from parallel_nn.errors import spelt
+from parallel_nn.errors import ForeseenError, spelt
 from parallel_nn.settings.options import Settings, option
+
+P = ParamSpec("P")
+T = TypeVar("T")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,5 +52,20 @@ def give_keywords(estimator: Any, settings: list[Field[Any]], **defaults: Any) -
 
 
 def in_python(text: str) -> str:
-    """A message with its options spelled as keywords: --learning-rate as `learning_rate`."""
-    return re.sub(r"(?<![\w'\"-])--([a-z][a-z-]*)", lambda found: f"`{found[1].replace('-', '_')}`", spelt(text))
+    """A message with its settings spelt as keywords, such as `learning_rate`."""
+    text = spelt(text, "`{}`".format)
+    return re.sub(r"(?<![\w'\"-])(?<!train )--([a-z][a-z-]*)", lambda found: f"`{found[1].replace('-', '_')}`", text)
+
+
+def spelling_keywords(method: Callable[P, T]) -> Callable[P, T]:
+    """For every public function and method: its errors name settings as Python's user knows them."""
+
+    @wraps(method)
+    def spelling(*arguments: P.args, **keywords: P.kwargs) -> T:
+        try:
+            return method(*arguments, **keywords)
+        except ForeseenError as error:
+            error.args = (in_python(error.message),)
+            raise
+
+    return spelling

@@ -14,9 +14,12 @@ from parallel_nn.data.labels import matched, numbered
 from parallel_nn.errors import InputError
 from parallel_nn.estimators.classifier import Classifier, label_column
 from parallel_nn.estimators.estimator import Fitted
-from parallel_nn.estimators.keywords import chosen
+from parallel_nn.estimators.keywords import chosen, spelling_keywords
+from parallel_nn.estimators.read_only import read_only
 from parallel_nn.jobs import adding, recalling
-from parallel_nn.models.patterns import Array, Arrays
+from parallel_nn.models.hopfield.model import Hopfield
+from parallel_nn.models.patterns import Array, Arrays, Patterns
+from parallel_nn.models.synergetic.model import Synergetic
 from parallel_nn.settings.recall import AttentionSettings, RecallSettings
 
 
@@ -29,10 +32,14 @@ def _spelled(keywords: Mapping[str, Any]) -> dict[str, Any]:
 
 
 class Memory(Classifier):
+    model_: Hopfield | Synergetic
+
+    @spelling_keywords
     def recall(self, X: Any, **options: Any) -> Array:
         """The patterns that the probes settle into. Options are those of `parallel-nn recall`, such as noise=0.1."""
         return self._recall(X, options, details=False)["x"]
 
+    @spelling_keywords
     def recall_details(self, X: Any, **options: Any) -> Arrays:
         """All that a recall finds: "x", each probe's "outcome" by name, its final "energy", and more."""
         found = self._recall(X, options, details=True)
@@ -47,9 +54,9 @@ class Memory(Classifier):
         patterns = self._patterns(X)
         usual = {name: value for name, value in self._keywords().items() if name in AttentionSettings.kinds()}
         settings, names = RecallSettings(**_spelled(usual | options)), self.run_.encoding.classes
-        placement = self._helpers(patterns)
+        placement, unwanted = self._helpers(patterns), () if details else ("order_parameters",)
         return recalling.recall(
-            self.model_, patterns, settings, placement=placement, class_names=names, details=details
+            self.model_, patterns, settings, placement=placement, class_names=names, details=details, unwanted=unwanted
         )
 
 
@@ -57,21 +64,26 @@ class HopfieldNetwork(TransformerMixin, Memory, model="hopfield"):
     """A Hopfield network, which stores patterns and restores them from noise. With labels it classifies too."""
 
     _reviews = True
+    model_: Hopfield
 
+    @spelling_keywords
     def partial_fit(self, X: Any, y: Any = None, classes: Any = None) -> Self:
         """Store more patterns, which equals storing all at once. New labels may come at any time."""
-        return self._keep(self._on_master(partial(self._add if self.__sklearn_is_fitted__() else self._fit, X, y)))
+        return self._learn(partial(self._add if self.__sklearn_is_fitted__() else self._fit, X, y))
 
+    @spelling_keywords
     def transform(self, X: Any) -> Array:
         """`recall`, as a step of a pipeline."""
         return self.recall(X)
 
+    @spelling_keywords
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """The accuracy; or without y, the share of X that comes back exactly after 10% of its pixels are flipped."""
         if y is not None:
             return super().score(X, y, sample_weight)
         return float(np.average(self._recall(X, {"noise": 0.1}, details=False)["exact"], weights=sample_weight))
 
+    @spelling_keywords
     def energy(self, X: Any) -> Array:
         """Each pattern's energy as it stands."""
         patterns = self._patterns(X)
@@ -82,7 +94,7 @@ class HopfieldNetwork(TransformerMixin, Memory, model="hopfield"):
         """W, (neurons, neurons). The dense rule has none."""
         if self.model_.chosen.rule == "dense":
             raise AttributeError("The dense rule keeps the patterns and has no weight matrix.")
-        return self.model_.weight_matrix()
+        return read_only(self.model_.weight_matrix())
 
     def _add(self, X: Any, y: Any, placement: Placement) -> Fitted:
         patterns, classes = self._patterns(X), self.run_.encoding.classes
@@ -106,31 +118,35 @@ class SynergeticClassifier(Memory, model="synergetic"):
 
     _least_features = 2
     reject: float | None
+    model_: Synergetic
 
     @classmethod
     def _own_keywords(cls) -> tuple[list[Field[Any]], dict[str, Any]]:
         return super()._own_keywords()[0] + chosen(AttentionSettings), {}
 
+    @spelling_keywords
     def predict(self, X: Any) -> Array:
         """Each pattern's label. Only with `reject` can that be no class; otherwise a tie goes to the first."""
-        found = self._answers(X)
-        if self.reject is not None:
-            return self._named(found["prediction"])
-        sizes = np.abs(found["order_parameters"]) * (self.model_.competition.attention > 0)
-        return self._named(np.where(found["prediction"] < 0, sizes.argmax(axis=1), found["prediction"]))
+        patterns = self._patterns(X)
+        numbers = self._answers_for(patterns, "prediction")["prediction"]
+        if self.reject is None and len(tied := np.flatnonzero(numbers < 0)):
+            sizes = np.abs(self._answers_for(patterns.select(tied), "order_parameters")["order_parameters"])
+            numbers[tied] = (sizes * (self.model_.competition.attention > 0)).argmax(axis=1)
+        return self._named(numbers)
 
+    @spelling_keywords
     def order_parameters(self, X: Any) -> Array:
         """(patterns, classes): where the competition starts. A negative one is a photographic negative."""
-        return self._answers(X)["order_parameters"][:, self._columns]
+        return self._answers(X, "order_parameters")["order_parameters"][:, self._columns]
 
+    @spelling_keywords
     def decision_function(self, X: Any) -> Array:
         """The sizes of the order parameters, the largest of which wins under equal attention."""
-        return self._decision(np.abs(self._answers(X)["order_parameters"]))
+        return self._decision(np.abs(self._answers(X, "order_parameters")["order_parameters"]))
 
-    def _answers(self, X: Any) -> Arrays:
-        if self.__sklearn_is_fitted__():
-            self.model_.attend(AttentionSettings.pick(_spelled(self._keywords())), self.run_.encoding.classes)
-        return super()._answers(X)
+    def _answers_for(self, patterns: Patterns, *wanted: str) -> Arrays:
+        self.model_.attend(AttentionSettings.pick(_spelled(self._keywords())), self.run_.encoding.classes)
+        return super()._answers_for(patterns, *wanted)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

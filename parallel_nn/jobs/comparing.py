@@ -100,7 +100,7 @@ def _compare(splits: Iterable[Split], settings: CompareSettings, placement: Plac
             trials[name].append(trial)
             tell(Note(f"{name}{f', fold {fold + 1}' if settings.folds else ''}: {trial.right[0].mean():.1%} right."))
             if plane and fold == 0:
-                plane.regions[name] = prediction.predict(model, plane.grid())["prediction"].reshape(GRID, GRID)
+                plane.regions[name] = _classes(model, plane.grid()).reshape(GRID, GRID)
     done = {name: found for name, found in trials.items() if name not in skipped}
     if not done:
         raise InputError(f"No model could be trained. {next(iter(skipped.values()))}")
@@ -141,14 +141,18 @@ def _trial(
     chosen = settings_class(kind).pick({"seed": settings.seed, **_options(name, settings)})
     run = train(kind, chosen, replace(data, test=None), placement=placement, listener=tell, review=False)
     model, test = prediction.loaded(run), data.test.patterns.gather()
-    prediction.predict(model, test.select(slice(1)))  # loads its kernels, which is no part of the time
+    _classes(model, test.select(slice(1)))  # loads its kernels, which is no part of the time
     began = perf_counter()
-    answers = [prediction.predict(model, test)["prediction"]]
+    answers = [_classes(model, test)]
     seconds = perf_counter() - began
     for level in settings.noise[1:]:
-        answers.append(prediction.predict(model, noisy(test, data, level, settings.seed), placement)["prediction"])
+        answers.append(_classes(model, noisy(test, data, level, settings.seed), placement))
     right = [found == test.targets for found in answers]
     return Trial(right, run.figures["train_seconds"], seconds, run.figures["ranks"]), model
+
+
+def _classes(model: Model, patterns: Patterns, placement: Placement | None = None) -> Array:
+    return prediction.predict(model, patterns, placement, wanted=["prediction"])["prediction"]
 
 
 def noisy(test: Patterns, data: Split, level: float, seed: int) -> Patterns:

@@ -1,20 +1,22 @@
 """Probing an associative memory, with the probes split among threads or ranks."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import partial
 from typing import Any
 
 import numpy as np
 
 from parallel_nn.cluster.events import Listener
+from parallel_nn.cluster.mapping import ChunkFunction
 from parallel_nn.cluster.running import Placement
 from parallel_nn.jobs.prediction import shared_out
+from parallel_nn.models.model import Predictor, Recaller
 from parallel_nn.models.patterns import Arrays, Patterns
 from parallel_nn.settings.recall import RecallSettings
 
 
 def recall(
-    model: Any,
+    model: Predictor,
     patterns: Patterns,
     settings: RecallSettings | None = None,
     *,
@@ -22,18 +24,24 @@ def recall(
     class_names: Sequence[Any] = (),
     details: bool = False,
     listener: Listener | None = None,
+    unwanted: Collection[str] = (),
 ) -> Arrays:
-    """The arrays of a loaded memory's `recall`, for all probes."""
+    """The arrays of a loaded memory's `recall`, for all probes. `unwanted` ones are dropped chunk by chunk."""
     settings = settings or RecallSettings()
     settings.check_for(model.name)
-    if model.name == "synergetic":
-        model.attend(settings, class_names)
-    function = partial(model.recall, settings=settings, details=details)
-    found = shared_out(model, function, patterns, placement, listener)
-    return model.like_input(found) if model.name == "hopfield" else found
+    assert isinstance(model, Recaller)
+    model.attend(settings, class_names)
+    function: ChunkFunction = partial(model.recall, settings=settings, details=details)
+    if unwanted:
+        function = partial(_without, unwanted, function)
+    return model.like_input(shared_out(model, function, patterns, placement, listener))
 
 
-def summary(model: Any, found: Arrays, patterns: Patterns, class_names: Sequence[Any]) -> dict[str, Any]:
+def _without(unwanted: Collection[str], function: ChunkFunction, patterns: Patterns, first: int) -> Arrays:
+    return {name: values for name, values in function(patterns, first).items() if name not in unwanted}
+
+
+def summary(model: Recaller, found: Arrays, patterns: Patterns, class_names: Sequence[Any]) -> dict[str, Any]:
     """The figures of a recall: "patterns" and "outcomes", and what else the arrays and the probes' labels allow."""
     counts = np.bincount(found["outcome"], minlength=len(model.outcomes))
     figures = {"patterns": len(patterns), "outcomes": dict(zip(model.outcomes, counts.tolist(), strict=True))}

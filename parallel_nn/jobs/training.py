@@ -14,20 +14,46 @@ from parallel_nn.cluster.events import Listener, Note, ignore
 from parallel_nn.cluster.mapping import Spreader
 from parallel_nn.cluster.running import Placement
 from parallel_nn.cluster.train.checkpoint import Store
-from parallel_nn.cluster.train.coordinator import Director
+from parallel_nn.cluster.train.coordinator import Coordinator
 from parallel_nn.data.dataset import Split
 from parallel_nn.data.fitting import require_like_training
-from parallel_nn.data.limits import require_memory
-from parallel_nn.errors import InputError, Stopped
+from parallel_nn.errors import InputError, Stopped, setting
 from parallel_nn.jobs import assessing, prediction, ranks, resuming
 from parallel_nn.models import catalogue
 from parallel_nn.models.model import Model, Problem
 from parallel_nn.models.patterns import Arrays
+from parallel_nn.resources.memory import require_memory
+from parallel_nn.settings.elman import ElmanSettings
 from parallel_nn.settings.model import ModelSettings
 from parallel_nn.settings.running import RunSettings
-from parallel_nn.storage import files
-from parallel_nn.storage.arrays import MemoryStore, sha256
-from parallel_nn.storage.runs import Run, TrainingLog, read_run, writing_run
+from parallel_nn.storage import claims, files
+from parallel_nn.storage.arrays import FileStore, MemoryStore, sha256
+from parallel_nn.storage.claims import Claim
+from parallel_nn.storage.runs import Run, Sources, TrainingLog, read_run, writing_run
+
+
+class Interrupted(KeyboardInterrupt):
+    """Ctrl-C ended a training, which got as far as `run`."""
+
+    def __init__(self, run: Run) -> None:
+        super().__init__()
+        self.run = run
+
+
+@dataclass(frozen=True)
+class Output:
+    """The files of a training."""
+
+    path: Path
+    checkpoint: Path
+    """The same file, unless that holds an input, which must stay until the result is whole."""
+    claim: Claim | None
+    """The master may be another process than the one that claimed the file."""
+
+
+def validation_share(settings: ModelSettings) -> float:
+    """The share of the patterns that the loader is to set aside for this model to validate on."""
+    return settings.validation if isinstance(settings, ElmanSettings) else 0.0
 
 
 def untrained(model: str, settings: ModelSettings, data: Split) -> Model:
@@ -44,46 +70,56 @@ def train(
     out: Path | None = None,
     overwrite: bool = False,
     resume: bool = False,
+    checkpoint: Path | None = None,
+    sources: Sources | None = None,
     placement: Placement | None = None,
     listener: Listener | None = None,
     start_from: Arrays | None = None,
     steps: int | None = None,
     review: bool = True,
+    interruptible: bool = False,
 ) -> Run:
     """Train, and judge the result on the training and test patterns unless `review` is off.
 
-    With `out`, that run file is the checkpoint and then the result. `start_from` replaces the initial state, and
-    `steps` ends the training early.
+    With `out`, that run file is the result, and until then the checkpoint unless `checkpoint` names another file.
+    `start_from` replaces the initial state, and `steps` ends the training early. If `interruptible`, Ctrl-C raises
+    `Interrupted` once the step in hand is whole.
     """
-    running, listener = running or RunSettings(), listener or ignore
+    running, listener, sources = running or RunSettings(), listener or ignore, sources or Sources()
     built = untrained(model, settings, data)
     require_like_training(data, built.any_length)
-    run = Run(model, built.settings, built.problem, data.encoding, TrainingLog(secrets.token_hex(8)))
-    if out:
-        files.require_writable(out, overwrite=overwrite or resume)
+    run = Run(model, built.settings, built.problem, data.encoding, TrainingLog(secrets.token_hex(8)), sources=sources)
+    output = Output(out, checkpoint or out, claims.held(out.resolve())) if out else None
+    if output:
+        files.require_distinct(output.path, *data.files)
+        files.require_writable(output.path, overwrite=overwrite or resume)
         run.log.data_sha256 = resuming.data_digest(data.train)
-        if resume and (finished := _adopt_checkpoint(out, run, listener)):
-            return finished
+        if resume and (finished := _adopt_checkpoint(output, run, listener)):
+            return resuming.rescored(output.path, finished, data.test, sources, placement, listener)
     placement = (placement or Placement()).settled(partial(ranks.for_training, built, data.train))
-    way_out = "Make the model smaller, or share it among the ranks of several hosts with --partition."
+    way_out = f"Make the model smaller, or share it among the ranks of several hosts with {setting('partition')}."
     require_memory(built.master_bytes(placement.started or 1), f"Training this {model} model", way_out)
-    task = Training(built, run, data, running, out, start_from, steps, review)
-    result = cluster.run(task, placement, listener, timeout=running.timeout, resumable=out is not None)
-    return read_run(out) if out else result
+    interruptible = interruptible and built.predicts_unfinished
+    task = Training(built, run, data, running, output, start_from, steps, review, interruptible)
+    result, is_interrupted = cluster.run(
+        task, placement, listener, timeout=running.timeout, resumable=bool(output), interruptible=interruptible
+    )
+    if is_interrupted:
+        raise Interrupted(result) if result.log.step else KeyboardInterrupt
+    if output and output.checkpoint != output.path:
+        output.checkpoint.unlink(missing_ok=True)
+    return read_run(output.path) if output else result
 
 
-def _adopt_checkpoint(path: Path, run: Run, listener: Listener) -> Run | None:
+def _adopt_checkpoint(output: Output, run: Run, listener: Listener) -> Run | None:
     """Make the checkpoint this run's own, and return it if nothing is left to do."""
-    if not path.exists():
-        listener(Note(f"{path} does not exist yet, so training starts from the beginning."))
+    if not output.checkpoint.exists():
+        listener(Note(f"{output.path} has no checkpoint yet, so training starts from the beginning."))
         return None
-    earlier = read_run(path)
-    resuming.require_same(path, earlier, run)
+    earlier = read_run(output.checkpoint)
+    resuming.require_same(output.path, earlier, run)
     run.log.token = earlier.log.token
-    if earlier.log.finished and earlier.settings == run.settings:
-        listener(Note(f"{path} is finished already."))
-        return earlier
-    return None
+    return earlier if earlier.log.finished and earlier.settings == run.settings else None
 
 
 @dataclass
@@ -94,43 +130,59 @@ class Training:
     run: Run
     data: Split
     running: RunSettings
-    out: Path | None
+    output: Output | None
     start_from: Arrays | None
     steps: int | None
     review: bool
+    interruptible: bool
 
-    def __call__(self, team: Team) -> Run:
-        run, state = self.run, self._first_state(team)
-        if self.out:
-            files.require_writable(self.out, overwrite=True, size=sum(values.nbytes for values in state.values()))
-        with ExitStack() as open_file:
-
-            def save(collect: Callable[[Store], None], finished: bool) -> None:
-                with ExitStack() as stack:
-                    store = stack.enter_context(writing_run(self.out, run)) if self.out else MemoryStore()
-                    collect(store)
-                    if finished:  # the file is published once the figures are in it
-                        run.weights, run.progress = store.group("weights"), store.group("progress")
-                        open_file.push(stack.pop_all())
-
-            director = Director(team, self.model, self.data.train, self.running, run.log, save, bool(self.out))
-            director.train(state, self.steps)
-            if not run.log.finished:
-                checkpoint = f"{self.out} is its checkpoint: add --resume to go on" if self.out else "nothing was saved"
-                raise Stopped(f"The run was stopped after step {run.log.step:,}; {checkpoint}.")
-            del director, self.model
-            run.figures = self._figures(team)
-            if self.review:
+    def __call__(self, team: Team) -> tuple[Run, bool]:
+        """The run, and whether Ctrl-C came while it was made."""
+        run, output, state = self.run, self.output, self._first_state(team)
+        if output:
+            files.require_writable(output.path, overwrite=True, size=sum(values.nbytes for values in state.values()))
+        with ExitStack() as result_file:  # it is published once the figures are in it
+            saver = partial(self._save, result_file)
+            coordinator = Coordinator(team, self.model, self.data.train, self.running, run.log, saver, bool(output))
+            coordinator.train(state, self.steps)
+            if not run.log.finished and not self.interruptible:
+                raise Stopped(f"The run was stopped after step {run.log.step:,}; {self._what_is_kept()}.")
+            del coordinator, self.model
+            if run.log.step:
+                run.figures = self._figures(team)
+            if self.review and run.log.finished:
                 self._judge(team)
-        return replace(run, weights={}, progress={}) if self.out else run
+        result = replace(run, weights={}, progress={}) if output else run
+        return result, self.interruptible and (team.stop.asked or not run.log.finished)
+
+    def _save(self, result_file: ExitStack, collect: Callable[[Store], None], finished: bool) -> None:
+        run, output = self.run, self.output
+        with ExitStack() as stack:
+            store: MemoryStore | FileStore = MemoryStore()
+            if output:
+                path = output.path if finished else output.checkpoint
+                store = stack.enter_context(writing_run(path, run, output.claim))
+            collect(store)
+            if finished or not output:
+                run.weights, run.progress = store.group("weights"), store.group("progress")
+                result_file.push(stack.pop_all())
+
+    def _what_is_kept(self) -> str:
+        if not self.output:
+            return "nothing was saved"
+        if self.output.checkpoint == self.output.path:
+            return f"{self.output.path} is its checkpoint: add {setting('resume')} to go on"
+        return f"{self.output.path} is as it was: give {setting('resume')} in place of {setting('overwrite')} to go on"
 
     def _first_state(self, team: Team) -> Arrays:
         try:
-            earlier = read_run(self.out) if self.out else None
+            earlier = read_run(self.output.checkpoint) if self.output else None
         except InputError:
             earlier = None
         if earlier is None or earlier.log.token != self.run.log.token:
-            return self.model.initial(self.data.train) if self.start_from is None else dict(self.start_from)
+            if self.start_from is None:
+                return self.model.initial(self.data.train)
+            return self.model.continued(dict(self.start_from), self.data.train)
         self.run.log = earlier.log
         team.tell(Note(f"Resuming after step {earlier.log.step:,}."))
         return earlier.state()
@@ -138,7 +190,6 @@ class Training:
     def _figures(self, team: Team) -> dict[str, Any]:
         run, plan = self.run, untrained(self.run.model, self.run.settings, self.data).plan
         seen = run.problem.patterns * (run.log.step / plan.epoch_steps if plan.shuffled else 1)
-        last = {name: value for epoch in run.log.history[-1:] for name, value in epoch.items() if name != "seconds"}
         return {
             "model": run.model,
             "ranks": team.size,
@@ -146,7 +197,7 @@ class Training:
             "patterns": run.problem.patterns,
             "steps": run.log.step,
             **({"epochs": len(run.log.history)} if plan.shuffled else {}),
-            **last,
+            **_kept_epoch(run.log.history),
             "train_seconds": run.log.seconds,
             "patterns_per_second": seen / run.log.seconds,
             "weights_sha256": sha256(run.weights),
@@ -160,8 +211,15 @@ class Training:
         for note in review.notes:
             team.tell(Note(note))
         if test is not None and test.patterns.y is not None:
-            answers = spread(model.predict, test.patterns, model.block)["prediction"]
-            run.assessment = assessing.assess(test, answers, run.encoding)
-            run.mistakes = assessing.mistakes(test, answers, run.encoding)
-            scores = ("patterns", "accuracy", "rmse")
-            run.figures.update({f"test_{name}": run.assessment[name] for name in scores if name in run.assessment})
+            answers = spread(prediction.keeping(["prediction"], model.predict), test.patterns, model.chunk)
+            assessing.record(run, test, answers["prediction"])
+
+
+def _kept_epoch(history: list[dict[str, float]]) -> dict[str, float]:
+    """The figures of the epoch whose weights are the result: the first that validated best, or else the last."""
+    kept = dict(history[-1]) if history else {}
+    if losses := {at: epoch["validation_loss"] for at, epoch in enumerate(history) if "validation_loss" in epoch}:
+        best = min(losses, key=losses.__getitem__)
+        kept = {"best_epoch": best + 1, **history[best]}
+    kept.pop("seconds", None)
+    return kept

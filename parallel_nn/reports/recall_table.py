@@ -9,6 +9,7 @@ import numpy as np
 
 from parallel_nn.data.dataset import Loaded
 from parallel_nn.jobs.assessing import UNKNOWN
+from parallel_nn.models.model import Recaller
 from parallel_nn.models.patterns import Arrays
 from parallel_nn.settings.recall import RecallSettings
 from parallel_nn.storage.files import publishing
@@ -18,7 +19,7 @@ from parallel_nn.storage.files import publishing
 class Recalled:
     """A loaded memory, and what `jobs.recalling.recall` found in detail for some data."""
 
-    model: Any
+    model: Recaller
     data: Loaded
     settings: RecallSettings
     found: Arrays

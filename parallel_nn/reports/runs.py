@@ -3,25 +3,32 @@
 import io
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 from PIL import Image
 
+from parallel_nn.data.encoding import Label
+from parallel_nn.errors import spelt
+from parallel_nn.jobs.mistakes import Gallery
+from parallel_nn.models.patterns import Array
 from parallel_nn.reports.page import embedded, embedded_png, write_page
 from parallel_nn.reports.study_plots import COLOURS
 from parallel_nn.storage.runs import Run
+from parallel_nn.storage.scores import NO_CLASS, ClassScores
 
 MOST_CLASSES = 30
 """A larger confusion matrix is drawn, and not written out."""
 MOST_CONFUSIONS = 15
+MOST_DRAWN_ROWS = 500
 
 
-def write_run_page(path: Path, run: Run, name: str) -> None:
-    assessment = run.assessment or {}
-    confusion = np.array(assessment.get("confusion", np.zeros((0, 0), int)))
+def write_run_page(path: Path, run: Run, name: str, mistakes: Gallery) -> None:
+    assessment = run.assessment.figures() if run.assessment else {}
+    scores = run.assessment if isinstance(run.assessment, ClassScores) else ClassScores((), ())
+    is_drawn = len(scores.classes) > MOST_CLASSES
     curves = learning_curves(run.log.history) if run.model != "hopfield" else None
     write_page(
         path,
@@ -30,11 +37,15 @@ def write_run_page(path: Path, run: Run, name: str) -> None:
         run=run,
         settings=asdict(run.settings),
         reading=asdict(run.encoding.settings),
+        sources={"data": run.sources.data, "test_data": run.sources.test},
+        rank_timings=asdict(run.log)["timings"],
         assessment=assessment,
         curves=curves and embedded(curves),
-        matrix=embedded(_matrix(confusion)) if len(confusion) > MOST_CLASSES else None,
-        confusions=_commonest(confusion, assessment.get("classes", [])),
-        mistakes=_mistakes(run),
+        matrix=embedded(_matrix(scores)) if is_drawn else None,
+        confusion=[] if is_drawn else list(scores.rows()),
+        confusions=_commonest(scores),
+        mistakes=_mistakes(run, scores, mistakes),
+        remark=spelt(mistakes.remark),
     )
 
 
@@ -59,28 +70,51 @@ def learning_curves(history: list[dict[str, float]]) -> Figure | None:
     return figure
 
 
-def _matrix(confusion: np.ndarray) -> Figure:
+def _matrix(scores: ClassScores) -> Figure:
+    """Of very many classes, neighbours share a row and a column."""
+    count = len(scores.classes)
+    side = min(count, MOST_DRAWN_ROWS)
+    truth, prediction, patterns = np.array(scores.cells).T
+    drawn, answered = np.zeros((side, side)), prediction != NO_CLASS
+    np.add.at(drawn, (truth[answered] * side // count, prediction[answered] * side // count), patterns[answered])
+    shares = drawn / np.maximum(1, drawn.sum(axis=1, keepdims=True))
     figure = Figure(figsize=(7, 6), layout="constrained")
     axes = figure.subplots()
-    shares = confusion / np.maximum(1, confusion.sum(axis=1, keepdims=True))
-    figure.colorbar(axes.imshow(shares, "Blues", vmin=0, vmax=1), label="share of the true class")
+    image = axes.imshow(shares, "Blues", vmin=0, vmax=1, extent=(-0.5, count - 0.5, count - 0.5, -0.5))
+    figure.colorbar(image, label="share of the true class")
     axes.set(xlabel="predicted class, numbered from 0 as in the table", ylabel="true class")
     return figure
 
 
-def _commonest(confusion: np.ndarray, classes: list[Any]) -> list[tuple[Any, Any, int]]:
-    wrong = confusion - np.diag(confusion.diagonal())
-    cells = (divmod(cell, len(wrong)) for cell in np.argsort(-wrong, axis=None, kind="stable")[:MOST_CONFUSIONS])
-    return [(classes[true], classes[said], int(wrong[true, said])) for true, said in cells if wrong[true, said]]
+def _commonest(scores: ClassScores) -> list[tuple[Label, Label, int]]:
+    wrong = [cell for cell in scores.cells if cell.prediction not in (cell.truth, NO_CLASS)]
+    commonest = sorted(wrong, key=lambda cell: -cell.patterns)[:MOST_CONFUSIONS]
+    return [(scores.classes[cell.truth], scores.classes[cell.prediction], cell.patterns) for cell in commonest]
 
 
-def _mistakes(run: Run) -> list[dict[str, Any]]:
-    if not run.mistakes or not run.assessment:
+class ShownMistake(NamedTuple):
+    id: str
+    truth: Label
+    prediction: Label
+    picture: str | None
+
+
+def _mistakes(run: Run, scores: ClassScores, gallery: Gallery) -> list[ShownMistake]:
+    if (mistakes := run.mistakes) is None:
         return []
-    classes, shown = run.assessment["classes"], []
-    for x, truth, prediction in zip(*(run.mistakes[name] for name in ("x", "truth", "prediction")), strict=True):
-        picture = io.BytesIO()
-        Image.fromarray(x).save(picture, "png")
-        said = classes[prediction] if prediction >= 0 else "no class"
-        shown.append({"picture": embedded_png(picture.getvalue()), "truth": classes[truth], "prediction": said})
-    return shown
+    labels = (*scores.classes, "no class")
+    return [
+        ShownMistake(
+            mistakes.id_of(number),
+            labels[mistakes.truth[number]],
+            labels[mistakes.prediction[number]],
+            None if gallery.pictures is None else _picture(gallery.pictures[place]),
+        )
+        for place, number in enumerate(gallery.numbers)
+    ]
+
+
+def _picture(pixels: Array) -> str:
+    png = io.BytesIO()
+    Image.fromarray(pixels).save(png, "png")
+    return embedded_png(png.getvalue())

@@ -62,7 +62,7 @@ def publishing(path: Path, claim: Claim | None = None) -> Iterator[Path]:
             temporary.touch(0o600)  # nobody reads along until it is known who may
         yield temporary
         with temporary.open("rb+") as written:
-            _copy_access(earlier, temporary)
+            copy_access(earlier, temporary)
             os.fsync(written.fileno())
         temporary.replace(path)
         sync_folder(path.parent)
@@ -76,7 +76,8 @@ def publishing(path: Path, claim: Claim | None = None) -> Iterator[Path]:
             temporary.unlink()
 
 
-def _copy_access(earlier: Path, new: Path) -> None:
+def copy_access(earlier: Path, new: Path) -> None:
+    """Give a file the group and the mode of the one that it is to replace."""
     with suppress(OSError):  # there is no earlier file, or this file system has no modes
         status = earlier.stat()
         mode = stat.S_IMODE(status.st_mode)
@@ -122,5 +123,21 @@ def _require_replaceable(path: Path, overwrite: bool) -> None:
 
 def require_distinct(output: Path, *inputs: str | Path | None) -> None:
     """Refuse an output that is also an input, even where replacing files is allowed."""
-    if output.exists() and any(name and Path(name).exists() and output.samefile(name) for name in inputs):
-        raise InputError(f"{output} is also an input of this command. Choose another name for the output.")
+    require_all_distinct([output], inputs)
+
+
+def require_all_distinct(outputs: Iterable[Path], inputs: Iterable[str | Path | None]) -> None:
+    """As `require_distinct`, for many outputs. Files are told apart as the disk does it, whatever their names."""
+    existing = {identity: output for output in outputs if (identity := _identity(output))}
+    for name in inputs if existing else ():
+        if name and (output := existing.get(_identity(Path(name).expanduser()))):
+            raise InputError(f"{output} is also an input of this command. Choose another name for the output.")
+
+
+def _identity(path: Path) -> tuple[int, ...]:
+    """Empty for a file that is not there."""
+    try:
+        status = path.stat()
+    except OSError:
+        return ()
+    return status.st_dev, status.st_ino

@@ -1,12 +1,13 @@
 """The run file: a trained model or, until training ends, its checkpoint. docs/run-file.md gives the format."""
 
+import hashlib
 import json
 import platform
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -16,12 +17,54 @@ from parallel_nn.errors import InputError
 from parallel_nn.models.model import Problem
 from parallel_nn.models.patterns import Array
 from parallel_nn.settings.catalogue import settings_class
+from parallel_nn.settings.model import ModelSettings
+from parallel_nn.storage import scores
 from parallel_nn.storage.arrays import FileStore, StoredArrays, sha256
+from parallel_nn.storage.claims import Claim
 from parallel_nn.storage.files import publishing
+from parallel_nn.storage.run_checks import require_consistent
+from parallel_nn.storage.scores import Assessment, Mistakes
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 EAGER_BYTES = 1 << 26
 """Larger weights stay in the open file until they are used."""
+_SIGNS_OF_DAMAGE = (
+    OSError,
+    LookupError,
+    ValueError,
+    TypeError,
+    RuntimeError,
+    ArithmeticError,
+    AttributeError,
+    ImportError,
+)
+
+S = TypeVar("S", bound=ModelSettings[Any])
+
+
+@dataclass(frozen=True)
+class RankTiming:
+    """Where one rank's time went, in seconds."""
+
+    host: str
+    setup: float
+    compute: float
+    communication: float
+    waiting: float
+    bytes_sent: int
+
+
+@dataclass(frozen=True)
+class Sources:
+    """Where a run's data was and how it was split, as the user typed it. None for data that came from Python."""
+
+    data: str | None = None
+    test: str | None = None
+    holdout: str | None = None
+    train_per_class: str | None = None
+    split: str | None = None
+    added_sha256: str | None = None
+    """After --add-to, a digest of the patterns that were added, so that --resume does not add them twice."""
 
 
 @dataclass
@@ -36,8 +79,12 @@ class TrainingLog:
     seconds: float = 0.0
     history: list[dict[str, float]] = field(default_factory=list)
     """Each epoch's figures."""
-    timings: list[Any] = field(default_factory=list)
-    """Each rank's in the latest job: host, setup, compute, communication and waiting in seconds, and bytes_sent."""
+    timings: list[RankTiming] = field(default_factory=list)
+    """Each rank's, in the latest job."""
+
+    @classmethod
+    def from_json(cls, stored: Mapping[str, Any]) -> "TrainingLog":
+        return cls(**{**stored, "timings": [RankTiming(**timing) for timing in stored["timings"]]})
 
 
 def _versions() -> dict[str, str]:
@@ -53,19 +100,28 @@ class Run:
     log: TrainingLog = field(default_factory=TrainingLog)
     figures: dict[str, Any] = field(default_factory=dict)
     """The result of `train`, as --json prints it."""
-    assessment: dict[str, Any] | None = None
+    assessment: Assessment | None = None
     """The result of `assess` on the test patterns, if there were any."""
     versions: dict[str, str] = field(default_factory=_versions)
     weights: Mapping[str, Array] = field(default_factory=dict)
     progress: Mapping[str, Array] = field(default_factory=dict)
     """What is needed only to go on training, such as the optimiser's moments."""
-    mistakes: Mapping[str, Array] = field(default_factory=dict)
-    """A few misclassified test images: "x" (uint8), and their class numbers "truth" and "prediction"."""
+    mistakes: Mistakes | None = None
+    sources: Sources = field(default_factory=Sources)
+
+    def settings_as(self, kind: type[S]) -> S:
+        """The settings, for code that knows which model it has."""
+        assert isinstance(self.settings, kind)
+        return self.settings
+
+    def arrays(self) -> Iterator[tuple[str, Array]]:
+        """The model's state, an array at a time."""
+        for group, arrays in (("weights", self.weights), ("progress", self.progress)):
+            yield from ((f"{group}/{name}", arrays[name]) for name in arrays)
 
     def state(self) -> dict[str, Array]:
         """A copy of the model's state, from which training can go on."""
-        groups = {"weights": self.weights, "progress": self.progress}
-        return {f"{group}/{name}": np.array(arrays[name]) for group, arrays in groups.items() for name in arrays}
+        return {name: np.array(values) for name, values in self.arrays()}
 
 
 def open_hdf5(path: Path, mode: str) -> Any:
@@ -73,7 +129,9 @@ def open_hdf5(path: Path, mode: str) -> Any:
     import h5py
 
     # With no chunk cache, a full disk fails the write itself, and not a later close that cannot raise.
-    return h5py.File(path, mode, locking=False, libver=("v110", "v110"), rdcc_nbytes=0)
+    # HDF5 refuses a file that this process has open with locks, as h5py does by default, unless the driver differs.
+    driver = "stdio" if mode == "r" else None
+    return h5py.File(path, mode, driver, locking=False, libver=("v110", "v110"), rdcc_nbytes=0)
 
 
 def put_json(file: Any, name: str, value: Any) -> None:
@@ -86,25 +144,14 @@ def get_json(file: Any, name: str) -> Any:
 
 
 @contextmanager
-def writing_run(path: Path, run: Run) -> Iterator[FileStore]:
+def writing_run(path: Path, run: Run, claim: Claim | None = None) -> Iterator[FileStore]:
     """A store for the model's state. The rest of the run is written, as it is then, when the block ends."""
-    with publishing(path) as temporary:
+    with publishing(path, claim) as temporary:
         file = open_hdf5(temporary, "w")
         try:
             store = FileStore(file)
             yield store
-            digest = run.figures.get("weights_sha256") or sha256(store.group("weights"))
-            file.attrs["format_version"] = FORMAT_VERSION
-            file.attrs["finished"] = run.log.finished
-            file.attrs.update(model=np.bytes_(run.model), weights_sha256=np.bytes_(digest))
-            for name in ("settings", "problem"):
-                put_json(file, name, asdict(getattr(run, name)))
-            put_json(file, "course", asdict(run.log))
-            put_json(file, "preprocessing", run.encoding.to_json())
-            for name in ("figures", "assessment", "versions"):
-                put_json(file, name, getattr(run, name))
-            for name, values in run.mistakes.items():
-                store.put(f"mistakes/{name}", values)
+            _describe(file, run)
             try:
                 file.close()
             except RuntimeError as error:
@@ -114,43 +161,96 @@ def writing_run(path: Path, run: Run) -> Iterator[FileStore]:
                 file.close()
 
 
+def _describe(file: Any, run: Run) -> None:
+    store = FileStore(file)
+    records = {
+        "settings": asdict(run.settings),
+        "problem": asdict(run.problem),
+        "course": asdict(run.log),
+        "preprocessing": run.encoding.to_json(),
+        "sources": asdict(run.sources),
+        "figures": run.figures,
+        "assessment": scores.to_json(run.assessment),
+        "versions": run.versions,
+    }
+    for name, record in records.items():
+        put_json(file, name, record)
+    if run.mistakes and run.mistakes.ids is not None:
+        store.put("mistakes/ids", run.mistakes.ids)
+        store.put("mistakes/truth", run.mistakes.truth)
+        store.put("mistakes/prediction", run.mistakes.prediction)
+    file.attrs.update(
+        format_version=FORMAT_VERSION,
+        finished=run.log.finished,
+        model=np.bytes_(run.model),
+        weights_sha256=np.bytes_(run.figures.get("weights_sha256") or sha256(store.group("weights"))),
+        settings_sha256=np.bytes_(_settings_digest(file)),
+    )
+
+
+def _settings_digest(file: Any) -> str:
+    """Some settings, such as the activation, change what the weights mean but not their shapes."""
+    return hashlib.sha256(file["settings"][0] + file["problem"][0]).hexdigest()
+
+
 def write_run(path: Path, run: Run) -> None:
     with writing_run(Path(path), run) as store:
-        for name, values in run.state().items():
-            store.put(name, values)
+        for name, values in run.arrays():
+            store.put(name, np.asarray(values))
 
 
 def read_run(path: Path) -> Run:
+    """The run in a file of this format or an earlier one, checked against its own settings."""
     path = Path(path)
     if not path.is_file():
         raise InputError(f"{path} is not a file. Give a run file, as `parallel-nn train --out` writes one.")
+    with _naming_damage(path):
+        file = open_hdf5(path, "r")
+        version = int(file.attrs.get("format_version", 0)) if "weights" in file else 0
+    if version < 1:
+        raise InputError(f"{path} is not a run file. Give the file that `parallel-nn train --out` wrote.")
+    if version > FORMAT_VERSION:
+        raise InputError(f"{path} has format {version}, and this parallel_nn reads {FORMAT_VERSION}. Upgrade it.")
+    with _naming_damage(path):
+        run = _read(file, version)
+        if isinstance(run.weights, dict) and sha256(run.weights) != file.attrs["weights_sha256"].decode():
+            raise ValueError("its weights do not match their checksum")
+        require_consistent(run)
+        if version > 1 and _settings_digest(file) != file.attrs["settings_sha256"].decode():
+            raise ValueError("its settings do not match their checksum")
+    return run
+
+
+@contextmanager
+def _naming_damage(path: Path) -> Iterator[None]:
     try:
-        return _read(path, open_hdf5(path, "r"))
-    except InputError:
-        raise
-    except (OSError, LookupError, ValueError, TypeError, RuntimeError, ImportError) as error:
-        cause = str(error).splitlines()[0][:200]
+        yield
+    except PermissionError as error:
+        raise InputError(f"{path} may not be read. Ask its owner for access.") from error
+    except _SIGNS_OF_DAMAGE as error:
+        said = error.message if isinstance(error, InputError) else str(error)
+        cause = said.partition("\n")[0].partition(". ")[0].rstrip(".")[:200]
         raise InputError(f"{path} is damaged, or is not a run file ({cause}).") from None
 
 
-def _read(path: Path, file: Any) -> Run:
-    if "format_version" not in file.attrs or "weights" not in file:
-        raise InputError(f"{path} is not a run file. Give the file that `parallel-nn train --out` wrote.")
-    if (version := file.attrs["format_version"]) > FORMAT_VERSION:
-        raise InputError(f"{path} has format {version}, and this parallel_nn reads {FORMAT_VERSION}. Upgrade it.")
+def _read(file: Any, version: int) -> Run:
     model, problem = file.attrs["model"].decode(), get_json(file, "problem")
-    run = Run(
-        model,
-        settings_class(model).pick(get_json(file, "settings")),
-        Problem(**{**problem, "shape": tuple(problem["shape"])}),
-        Encoding.from_json(get_json(file, "preprocessing")),
-        TrainingLog(**get_json(file, "course")),
-        *(get_json(file, name) for name in ("figures", "assessment", "versions")),
-        *(_arrays(file, name) for name in ("weights", "progress", "mistakes")),
+    kind, mistakes = settings_class(model), dict(_arrays(file, "mistakes"))
+    pictures = mistakes.pop("x", None)
+    return Run(
+        model=model,
+        settings=kind.pick((kind.FORMAT_1 if version == 1 else {}) | get_json(file, "settings")),
+        problem=Problem(**{**problem, "shape": tuple(problem["shape"])}),
+        encoding=Encoding.from_json(get_json(file, "preprocessing")),
+        log=TrainingLog.from_json(get_json(file, "course")),
+        figures=get_json(file, "figures"),
+        assessment=scores.from_json(get_json(file, "assessment")),
+        versions=get_json(file, "versions"),
+        weights=_arrays(file, "weights"),
+        progress=_arrays(file, "progress"),
+        mistakes=Mistakes(**mistakes, pictures=pictures) if mistakes else None,
+        sources=Sources(**get_json(file, "sources")) if version > 1 else Sources(),
     )
-    if isinstance(run.weights, dict) and sha256(run.weights) != file.attrs["weights_sha256"].decode():
-        raise ValueError("its weights do not match their checksum")
-    return run
 
 
 def _arrays(file: Any, name: str) -> Mapping[str, Array]:
@@ -166,15 +266,3 @@ def _require_plain(dataset: Any, file: Any) -> None:
     """Nothing in a run file is compressed or kept elsewhere, so no array can be larger than the file."""
     if dataset.nbytes > file.id.get_filesize() or dataset.external or dataset.is_virtual:
         raise ValueError(f"{dataset.name} is not held within it")
-
-
-@dataclass(frozen=True)
-class RankTiming:
-    """Where one rank's time went, in seconds."""
-
-    host: str
-    setup: float
-    compute: float
-    communication: float
-    waiting: float
-    bytes_sent: int

@@ -1,7 +1,6 @@
 """The main commands, called in this process unless a test is about processes."""
 
 import csv
-import json
 import os
 import pty
 import resource
@@ -13,24 +12,10 @@ import numpy as np
 import pytest
 from sklearn import metrics
 
-from parallel_nn.cli.app import run_command
 from parallel_nn.storage.runs import read_run
 from tests.processes import PROGRAM, ROOT, mpiexec, run
 
 TRAIN = ["train", "elman", "digits", "--hidden", "32", "--epochs", "3", "--out", "run.h5"]
-
-
-@pytest.fixture
-def call(tmp_path, monkeypatch, capsys):
-    """The JSON object of a command, or with `status` its message."""
-    monkeypatch.chdir(tmp_path)
-
-    def call(*words, status=0):
-        assert run_command([*map(str, words), "--json"]) == status
-        printed = capsys.readouterr()
-        return printed.err if status else json.loads(printed.out)
-
-    return call
 
 
 def test_defaults_learn_the_digits(call):
@@ -40,7 +25,7 @@ def test_defaults_learn_the_digits(call):
 def test_both_ways_to_start_ranks_write_the_sequential_weights(cli_json, tmp_path):
     def weights():
         with h5py.File(tmp_path / "run.h5") as file:
-            assert file.attrs["format_version"] == 1
+            assert file.attrs["format_version"] == 2
             return {name: values[...].tobytes() for name, values in file["weights"].items()}
 
     cli_json(*TRAIN, "-n", 1)

@@ -21,7 +21,7 @@ def stored(folder, name, out=None, rule="auto", **arrays):
 
 def add(folder, given=None, **arrays):
     np.savez(folder / "b.npz", **arrays)
-    return train("hopfield", *added(folder / "a.h5", str(folder / "b.npz"), given or {}), placement=Placement(1))
+    return train("hopfield", *added(folder / "a.h5", str(folder / "b.npz"), given or {})[:2], placement=Placement(1))
 
 
 @pytest.mark.parametrize("kind", ["bipolar", "grey", "real"])

@@ -12,6 +12,7 @@ from parallel_nn.errors import InputError
 from parallel_nn.settings.data import DataSettings
 from parallel_nn.storage.files import publishing
 from parallel_nn.storage.runs import read_run
+from tests.storage import make_format_2
 
 RELEASED = Path(__file__).parent / "format-1"
 """Files that version 0.1.0 wrote. They are never made again."""
@@ -26,6 +27,15 @@ def answer(capsys, *words):
 @pytest.mark.parametrize("model", EXPECTED["accuracy"])
 def test_a_format_1_file_still_gives_its_answers(model, capsys):
     assert answer(capsys, "assess", RELEASED / f"{model}.h5", "digits")["accuracy"] == EXPECTED["accuracy"][model]
+
+
+@pytest.mark.parametrize("model", make_format_2.RUNS)
+def test_a_format_2_file_still_gives_its_answers_and_its_page(model, capsys, tmp_path):
+    path = make_format_2.FOLDER / f"{model}.h5"
+    expected = json.loads((make_format_2.FOLDER / "expected.json").read_text())[model]
+    assert answer(capsys, "assess", path, "digits")["accuracy"] == pytest.approx(expected, abs=2e-3)
+    answer(capsys, "report", path, "--out", tmp_path / "run.html")
+    assert (tmp_path / "run.html").read_text().count("<figure>") == 24
 
 
 def test_a_format_1_run_still_goes_on(tmp_path, capsys):
@@ -55,7 +65,7 @@ def test_a_damaged_run_file_is_named_as_such_or_reads_unchanged(tmp_path):
 def test_a_later_format_asks_for_an_upgrade(tmp_path):
     path = shutil.copy(RELEASED / "elman.h5", tmp_path)
     with h5py.File(path, "r+") as file:
-        file.attrs["format_version"] = 2
+        file.attrs["format_version"] = 3
     with pytest.raises(InputError, match="Upgrade"):
         read_run(path)
 
