@@ -3,15 +3,14 @@
 import sys
 import threading
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from functools import cache
 from typing import Any
 
 _lock = threading.Lock()
 _holders = 0
-_restoring = ExitStack()
-_limited: set[bool] = set()
-"""The arguments of `_libraries` for which `_restoring` knows the earlier counts."""
+_earlier: dict[str, tuple[Any, int]] = {}
+"""By its file, each library that is held and the threads that it had."""
 
 
 @contextmanager
@@ -19,25 +18,32 @@ def one_thread() -> Iterator[None]:
     """The count belongs to the whole process. So it is restored only when the last of several threads leaves."""
     global _holders
     with _lock:
-        with_scipy = "scipy.linalg" in sys.modules
-        limit = _libraries(with_scipy).limit(limits=1, user_api="blas")
-        if with_scipy not in _limited:
-            _limited.add(with_scipy)
-            _restoring.callback(limit.restore_original_limits)
+        for library in _libraries("scipy.linalg" in sys.modules):
+            _earlier.setdefault(library.filepath, (library, library.num_threads))
+            _set_threads(library, 1)
         _holders += 1
     try:
         yield
     finally:
         with _lock:
             _holders -= 1
-            if not _holders:
-                _limited.clear()
-                _restoring.close()
+            while _earlier and not _holders:
+                _set_threads(*_earlier.popitem()[1])
+
+
+def _set_threads(library: Any, count: int) -> None:
+    """Recent threadpoolctl obeys only the first thread that set OpenBLAS's count, until that one gives it up."""
+    if library.num_threads == count:
+        return
+    give_up_control = getattr(library, "clear_controlling_thread", lambda force: None)
+    give_up_control(force=True)
+    library.set_num_threads(count)
+    give_up_control(force=True)
 
 
 @cache
-def _libraries(with_scipy: bool) -> Any:
-    """Looking for the libraries is slow, so it is done again only when SciPy has brought its own."""
+def _libraries(with_scipy: bool) -> list[Any]:
+    """Looking for them is slow, so it is done again only when SciPy has brought its own."""
     from threadpoolctl import ThreadpoolController
 
-    return ThreadpoolController()
+    return ThreadpoolController().select(user_api="blas").lib_controllers

@@ -14,6 +14,7 @@ import pytest
 
 from parallel_nn.resources.cores import usable_cores
 from parallel_nn.storage.studies import RESULTS, StudyFolder
+from tests.made_studies import write_study
 from tests.processes import PROGRAM, mpiexec
 
 STUDY = ("study", "bayes", "data.npz", "--out", "study", "--repeats", 1)
@@ -127,3 +128,23 @@ def test_bad_settings_are_refused_before_anything_is_written(tmp_path, cli, word
     (tmp_path / "table.csv").write_text("mine")
     assert cause in json.loads(cli(*STUDY, *words, "--json", status=2).stdout)["error"]
     assert {path.name for path in tmp_path.iterdir()} == {"data.npz", "table.csv"}
+
+
+def test_overwrite_keeps_the_old_study_until_a_new_run_is_timed(tmp_path, cli, cli_json):
+    def files():
+        return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+    folder = write_study(tmp_path / "study", {1: [10], 2: [5]})
+    (folder / "report.html").write_text("old")
+    before = files()
+    refusing = script(tmp_path, "exit 3")
+    assert "The study stops" in cli(*STUDY, "--overwrite", "--ranks", 1, "--launcher", refusing, status=1).stderr
+    assert files() == before
+    assert cli_json(*STUDY, "--overwrite", "--ranks", 1)["model"] == "bayes"
+    assert len(kept(tmp_path)) == 2 and not kept(tmp_path) & set(before)
+
+
+def test_a_study_does_not_write_over_its_data(tmp_path, cli):
+    (tmp_path / "table.csv").write_text(text := "x,label\n" + "".join(f"{x},{'ab'[x % 2]}\n" for x in range(20)))
+    assert "also an input" in cli("study", "bayes", "table.csv", "--out", ".", "--overwrite", status=2).stderr
+    assert (tmp_path / "table.csv").read_text() == text

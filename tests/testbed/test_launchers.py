@@ -1,4 +1,5 @@
 import json
+import shlex
 import signal
 import sys
 
@@ -6,7 +7,8 @@ import numpy as np
 import pytest
 
 from parallel_nn.storage.runs import read_run
-from tests.processes import PROGRAM, ROOT, Job, mpiexec, run, run_cli, wait_until
+from tests.processes import PROGRAM, ROOT, Job, mpiexec, run, run_cli
+from tests.testbed import requeue
 
 OPEN_MPI = ["mpirun.openmpi", "--allow-run-as-root", "--oversubscribe", "-n", "3"]
 ON_FIRST_HOST = ["ip", "netns", "exec", "pnn-test-1"]
@@ -46,7 +48,7 @@ def test_hosts_need_no_shared_data_folder(tmp_path, hosts, on_path):
     environment = {**on_path, "MPIEXEC_FLAGS": " ".join(hosts), "PNN_TEST_PRIVATE": str(folder)}
     spread = json.loads(run([*script, *words, folder / "spread.h5"], cwd=tmp_path, env=environment).stdout)
     assert spread["weights_sha256"] == json.loads(run_cli(*words, folder / "alone.h5").stdout)["weights_sha256"]
-    assert len({rank["host"] for rank in read_run(folder / "spread.h5").log.timings}) == 3
+    assert len({rank.host for rank in read_run(folder / "spread.h5").log.timings}) == 3
 
 
 def test_a_cut_link_ends_the_job_and_names_the_rank(tmp_path, hosts):
@@ -82,23 +84,32 @@ def test_open_mpi_passes_on_a_request_to_stop(tmp_path):
     assert read_run(tmp_path / "run.h5").log.step > 0
 
 
-def test_a_slurm_job_checkpoints_on_its_signal_and_requeues_itself(tmp_path, slurm):
-    def control(*words):
-        return run(words, env=slurm, cwd=tmp_path, status=None).stdout
+def test_a_slurm_job_on_ten_ranks_checkpoints_on_its_signal_and_requeues_itself(tmp_path, slurm):
+    assert requeue.cycle(tmp_path, slurm, ranks=10) == requeue.unbroken(tmp_path)
 
-    def log():
-        return (tmp_path / "log").read_text() if (tmp_path / "log").exists() else ""
 
-    words = ["elman", "digits", "--epochs", "500", "--out", "run.h5"]
-    number = control("sbatch", "--parsable", "-n", "2", "-o", "log", ROOT / "launch/train.slurm", *words).strip()
-    wait_until(lambda: "epoch" in log(), 90, log)
-    control("scancel", "--signal=USR1", number)  # what Slurm sends before the time limit
-    wait_until(lambda: "JobState=PENDING" in control("scontrol", "show", "job", number), 30, log)
-    control("scontrol", "update", f"job={number}", "StartTime=now+3")  # a requeued job is held for two minutes
-    wait_until(lambda: "weights sha256" in log(), 120, log)
-    assert "Resuming after step" in log()
-    unbroken = json.loads(run_cli("train", *words, "--overwrite", "--json", cwd=tmp_path).stdout)
-    assert unbroken["weights_sha256"] in log()
+@pytest.mark.parametrize("protocol", ["pmi2", "none"])
+def test_a_command_typed_into_sruns_shell_runs_alone_and_launchers_typed_there_still_join(tmp_path, slurm, protocol):
+    train = "parallel-nn train bayes digits --json --out"
+    (tmp_path / "wrapper").write_text(f"{train} wrapped.h5 >>wrapped.json; true")
+    typed = [
+        f"{train} alone.h5 >alone.json",
+        f"{train} own.h5 -n 2 >own.json",
+        "srun --overlap --mpi=pmi2 -n 2 sh wrapper </dev/null",
+        "exit",
+    ]
+    (tmp_path / "typed").write_text("".join(f"{line}\n" for line in typed))
+    shell = f"srun --mpi={protocol} -n 2 --pty bash --rcfile typed"
+    run(["script", "--quiet", "--command", shell, "/dev/null"], env=slurm, cwd=tmp_path, timeout=60)
+    ranks = [json.loads((tmp_path / f"{name}.json").read_text())["ranks"] for name in ("alone", "own", "wrapped")]
+    assert ranks == [1, 2, 2]
+
+
+def test_a_study_runs_across_hosts(tmp_path, hosts):
+    words = ["study", "bayes", "digits", "--out", "study", "--ranks", 3, "--repeats", 1, "--json"]
+    study = json.loads(run_cli(*words, "--launcher", shlex.join(across(hosts)[:-2]), cwd=tmp_path).stdout)
+    assert study["identical_weights"] and len(study["environment"]["hosts"]) == 3
+    assert study["constants"]["between_nodes"]["latency_seconds"] > 0
 
 
 def test_a_slurm_job_makes_a_study(tmp_path, slurm):
