@@ -2,6 +2,8 @@
 
 A page's `python` and `console` blocks run in order in one empty folder, the former in one interpreter. Its `sh` blocks
 need outside data or a cluster, so their `parallel-nn` commands are only checked against the program's options.
+
+The examples of version 0.1.0's manual are held to the same, except where today's page still begins with them.
 """
 
 import os
@@ -16,6 +18,7 @@ from parallel_nn.cli import app
 from tests.processes import ROOT, run
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+RELEASED = sorted((ROOT / "tests/released/manual").glob("*.md"))
 FENCE = re.compile(r"^( *)```(\w*)\n(.*?)^\1```$", re.MULTILINE | re.DOTALL)
 
 
@@ -47,8 +50,15 @@ def script(page):
 
 
 def with_blocks(*languages):
-    pages = [page for page in PAGES if any(blocks(page, *languages))]
-    return pytest.mark.parametrize("page", pages, ids=[page.name for page in pages])
+    def examples(page):
+        return [(language, body) for language, body, _ in blocks(page, *languages)]
+
+    today = {page.name: examples(page) for page in PAGES}
+    pages = {page.name: page for page in PAGES if today[page.name]}
+    for page in RELEASED:
+        if (released := examples(page)) != today.get(page.name, [])[: len(released)]:
+            pages[f"released-{page.name}"] = page
+    return pytest.mark.parametrize("page", pages.values(), ids=pages)
 
 
 @with_blocks("python", "console")

@@ -3,6 +3,7 @@
 import os
 import shutil
 import tempfile
+import time
 import zlib
 from collections.abc import Callable
 from contextlib import suppress
@@ -12,6 +13,8 @@ from pathlib import Path
 ANNOUNCE: list[Callable[[], None]] = []
 """Called, and emptied, when the first kernel has to be compiled."""
 SEAL = "checksum"
+UNFINISHED = "compiling-"
+ABANDONED_SECONDS = 24 * 3600
 
 
 @cache
@@ -33,6 +36,12 @@ def is_kept() -> bool:
     """Whether compiled kernels outlive this process."""
     root()
     return not _TEMPORARY
+
+
+def private_folder() -> Path:
+    """A new folder to compile a kernel into."""
+    discard_abandoned()
+    return Path(tempfile.mkdtemp(prefix=UNFINISHED, dir=root()))
 
 
 def publish(private: Path, folder: Path) -> None:
@@ -58,6 +67,14 @@ def discard(folder: Path) -> None:
     """Take a kernel out of the cache in one step, if it is there."""
     with suppress(OSError), tempfile.TemporaryDirectory(prefix="discarded-", dir=root()) as waste:
         folder.rename(Path(waste, folder.name))
+
+
+def discard_abandoned() -> None:
+    """Discard what processes that were ended while compiling left behind."""
+    for folder in root().glob(f"{UNFINISHED}*"):
+        with suppress(OSError):
+            if time.time() - folder.stat().st_mtime > ABANDONED_SECONDS:
+                discard(folder)
 
 
 def discard_damaged() -> int:

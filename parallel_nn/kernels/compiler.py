@@ -3,7 +3,6 @@
 import hashlib
 import inspect
 import sys
-import tempfile
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
@@ -51,7 +50,7 @@ def kernel(*arguments: Any) -> Callable[[Function], Function]:
             return _compile(function, arguments, folder)
         while cache.ANNOUNCE:
             cache.ANNOUNCE.pop()()
-        private = Path(tempfile.mkdtemp(prefix="compiling-", dir=cache.root()))
+        private = cache.private_folder()
         compiled = _compile(function, arguments, private)
         cache.publish(private, folder)
         return compiled

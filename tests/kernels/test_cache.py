@@ -1,6 +1,7 @@
 """The kernel cache heals itself, and rests on none of numba's private names."""
 
 import importlib
+import os
 import sys
 
 import numpy as np
@@ -52,6 +53,13 @@ def test_only_damaged_kernels_are_counted_and_discarded(load, tmp_path):
     next(tmp_path.rglob("*.nbc")).unlink()
     assert cache.discard_damaged() == 1
     assert not list(tmp_path.iterdir())
+
+
+def test_what_an_ended_compiler_left_is_swept_up_once_it_is_old(load):
+    abandoned, in_use = cache.private_folder(), cache.private_folder()
+    os.utime(abandoned, (0, 0))
+    load()
+    assert (abandoned.exists(), in_use.exists()) == (False, True)
 
 
 def test_a_numba_without_the_private_names_compiles_and_loads(load, monkeypatch):
