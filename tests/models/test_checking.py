@@ -48,7 +48,7 @@ def test_a_missing_foreign_or_misshapen_weight_is_refused(runs):
             check(run, weights={**run.weights, "other": np.zeros(1)})
         for name, values in run.weights.items():
             rest = {other: run.weights[other] for other in run.weights if other != name}
-            changed = values[..., 1:], values[:0], values[None], values.astype(np.float16)
+            changed = values[..., 1:], values[:0], values[None], values.astype(complex)
             for weights in (rest, *({**rest, name: each} for each in changed)):
                 with pytest.raises(ValueError, match="array"):
                     check(run, weights=weights)

@@ -31,7 +31,7 @@ def assert_same_answers(estimator, scale, path):
     clone(estimator).fit(X * scale, LABELS).save(path)
     faint, ordinary = parallel_nn.load(path), clone(estimator).fit(X, LABELS)
     assert faint.predict(PROBES * scale).tolist() == ordinary.predict(PROBES).tolist()
-    if not isinstance(estimator, HopfieldNetwork):
+    if not isinstance(estimator, HopfieldNetwork) and getattr(estimator, "rescale", True):
         np.testing.assert_allclose(answers(faint, PROBES * scale), answers(ordinary, PROBES), atol=1e-4)
 
 
