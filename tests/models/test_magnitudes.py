@@ -6,9 +6,9 @@ from sklearn.base import clone
 
 import parallel_nn
 from parallel_nn import BayesClassifier, HopfieldNetwork, InputError, LinearClassifier, SynergeticClassifier
-from tests.classical_cases import answers, clouds
 
-X, LABELS, PROBES = (part / 16 if part.ndim == 2 else part for part in clouds(90, 8))
+LABELS = np.arange(90) % 3
+X, PROBES = (np.random.default_rng(0).normal(size=(2, 90, 8)) + np.eye(3, 8)[LABELS]) / 32
 IN_RANGES = [
     *(BayesClassifier(covariance=kind) for kind in ("shared", "per-class", "diagonal")),
     BayesClassifier(form="gram"),
@@ -32,7 +32,8 @@ def assert_same_answers(estimator, scale, path):
     faint, ordinary = parallel_nn.load(path), clone(estimator).fit(X, LABELS)
     assert faint.predict(PROBES * scale).tolist() == ordinary.predict(PROBES).tolist()
     if not isinstance(estimator, HopfieldNetwork) and getattr(estimator, "rescale", True):
-        np.testing.assert_allclose(answers(faint, PROBES * scale), answers(ordinary, PROBES), atol=1e-4)
+        found, expected = faint.decision_function(PROBES * scale), ordinary.decision_function(PROBES)
+        np.testing.assert_allclose(found - found[:, :1], expected - expected[:, :1], atol=1e-4)
 
 
 @pytest.mark.parametrize("estimator", EVERY, ids=repr)

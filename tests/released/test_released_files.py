@@ -35,7 +35,7 @@ def assert_holds(found, expected):
         for pair in zip(found, expected, strict=True):
             assert_holds(*pair)
     else:
-        assert found == pytest.approx(expected, rel=1e-5)
+        assert found == (pytest.approx(expected, rel=1e-5) if isinstance(expected, float) else expected)
 
 
 @pytest.mark.parametrize("name", RUNS)

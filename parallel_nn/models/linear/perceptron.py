@@ -33,6 +33,8 @@ class Perceptron(LinearMachine):
     "record", the pocket's errors and the step that last lowered them.
     """
 
+    predicts_unfinished = True
+
     def __init__(self, settings: LinearSettings[None], problem: Problem) -> None:
         super().__init__(settings, problem)
         count = problem.patterns

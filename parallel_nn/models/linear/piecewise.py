@@ -45,6 +45,8 @@ def spread_out(rows: Array, count: int, random: np.random.Generator) -> Array:
 class Piecewise(LinearMachine):
     """The weights "prototypes" (pieces, width) are in units, measured from the origin, and sorted by "owners"."""
 
+    predicts_unfinished = True
+
     def __init__(self, settings: LinearSettings[None], problem: Problem) -> None:
         super().__init__(settings, problem)
         lanes, epochs = settings.lanes or lanes_of(problem.patterns, 256 * problem.classes), settings.epochs or 10
