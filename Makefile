@@ -8,7 +8,7 @@ OFFLINE = $(if $(wildcard wheelhouse/*.whl),--no-index --find-links wheelhouse)
 PIP = $(BIN)/python -m pip install --quiet $(OFFLINE)
 LOWEST = build/lowest
 TEST_TOOLS = hypothesis onnxruntime openpyxl pytest pytest-mpi pytest-xdist
-QUICK_TESTS = tests/data tests/storage tests/released tests/kernels tests/estimators tests/reports \
+QUICK_TESTS = tests/data tests/storage tests/released tests/kernels tests/estimators \
 	tests/cli/test_prepare.py tests/models/test_hopfield_rules.py tests/models/test_magnitudes.py
 
 .PHONY: help install demo test lint test-mpi test-cluster test-lowest benchmark wheelhouse
