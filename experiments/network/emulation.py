@@ -28,10 +28,10 @@ class Waiting(Model):
     """A pattern a lane, each of which adds one to every weight. A step is an epoch, so the loop times each."""
 
     name = "waiting"
-    plan = Plan(patterns=LANES, lanes=LANES, batch=LANES, epochs=STEPS, together=LANES)
 
     def __init__(self) -> None:
         super().__init__(ModelSettings(lanes=LANES), Problem.of(PATTERNS, 0))
+        self.plan = Plan(patterns=LANES, lanes=LANES, batch=LANES, epochs=STEPS, together=LANES)
 
     def initial(self, patterns: Patterns) -> Arrays:
         return {}

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Any, ClassVar, Never, Protocol, runtime_checkable
+from dataclasses import dataclass, field, replace
+from typing import ClassVar, Never, Protocol, cast, runtime_checkable
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -103,7 +103,7 @@ class Cost:
 class Review:
     """What a trained model has to say of itself: figures for the result, and sentences for the user."""
 
-    figures: dict[str, Any] = field(default_factory=dict)
+    figures: dict[str, str | float] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
 
 
@@ -275,58 +275,12 @@ class Model(Trainable, Counted, Predictor):
     The constructor is cheap: it checks the settings against the problem, fills in those left open and sets `plan`.
     """
 
-    # TEMPORARY from here on
-    settings: Any
-    lanes: int
-    parts: int = 1
-    pipelined: bool = False
-    batch: int | None = None
-    validation: int = 0
-    validates_last: bool = False
-    epochs: int = 1
-    exact: bool = False
-    together: int = 1
-    kernel_modules: tuple[str, ...] = ()
-
-    def __init__(self, settings: Any, problem: Problem) -> None:
-        self.settings = settings
-        self.problem = problem
-        self.lanes = settings.lanes or ONE_PASS_LANES
+    def __init__(self, settings: ModelSettings[None], problem: Problem) -> None:
+        """One pass over all patterns, for a subclass that makes no other plan."""
+        lanes = settings.lanes or ONE_PASS_LANES
+        self.settings, self.problem = cast("ModelSettings[Never]", replace(settings, lanes=lanes)), problem
+        self.plan = Plan(patterns=problem.patterns, batch=problem.patterns, lanes=lanes)
 
     @property
-    def block(self) -> int:
+    def block(self) -> int:  # TEMPORARY
         return self.chunk
-
-    @block.setter
-    def block(self, value: int) -> None:
-        self.chunk = value
-
-    def layout(self, step: int) -> tuple[tuple[int, ...], DTypeLike]:
-        return self.partial_spec(step)
-
-    def partial_spec(self, step: int) -> tuple[tuple[int, ...], DTypeLike]:
-        return self.layout(step)
-
-    @property
-    def training_steps(self) -> int:
-        return self.plan.training_steps
-
-    @property
-    def epoch_steps(self) -> int:
-        return self.plan.epoch_steps
-
-    @property
-    def plan(self) -> Plan:
-        if "_given_plan" in vars(self):
-            return vars(self)["_given_plan"]
-        patterns = self.problem.patterns
-        chosen = {name: getattr(self, name) for name in _LOOSE}
-        return Plan(patterns=patterns, batch=self.batch or patterns, shuffled=bool(self.batch), **chosen)
-
-    @plan.setter
-    def plan(self, plan: Plan) -> None:
-        vars(self).update({name: getattr(plan, name) for name in _LOOSE}, _given_plan=plan)
-        self.batch = plan.batch if plan.shuffled else None
-
-
-_LOOSE = "lanes", "epochs", "parts", "pipelined", "validation", "validates_last", "exact", "together", "kernel_modules"

@@ -26,7 +26,7 @@ class Training(Model):
     name = "hopfield"
 
     def __init__(self, settings: HopfieldSettings[None], problem: Problem) -> None:
-        super().__init__(replace(settings, lanes=settings.lanes or ONE_PASS_LANES), problem)
+        super().__init__(settings, problem)
         self.neurons = problem.features(self.name)
         self.given = settings
         self.chosen = sizing.resolved(settings, problem.patterns, self.neurons)
