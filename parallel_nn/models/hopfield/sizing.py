@@ -74,6 +74,7 @@ def _matrix_bytes(settings: HopfieldSettings[Never], patterns: int, neurons: int
 def _working_bytes(settings: HopfieldSettings[Never], patterns: int, neurons: int) -> float:
     """The peak of learning or recall beside the stored sums: factors or a matrix in floating point, and copies."""
     rule, values = settings.rule, patterns * neurons
+    # The factors are bytes for each value of the patterns or the matrix, summed over the arrays held at once.
     midpoint = 12 * (settings.thresholds == "midpoint")
     if rule == "dense":
         return values / 2

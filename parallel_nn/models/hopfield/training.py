@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 
 import numpy as np
 
@@ -14,12 +13,16 @@ from parallel_nn.models.hopfield.passes import Packing, PartialSpec, Pass, Works
 from parallel_nn.models.hopfield.stepwise import Perceptron, Storkey
 from parallel_nn.models.hopfield.sums import Gram, Sums
 from parallel_nn.models.hopfield.thresholds import Midpoint
-from parallel_nn.models.model import ONE_PASS_LANES, Batch, Cost, Model, Problem
+from parallel_nn.models.model import Batch, Cost, Model, Problem
 from parallel_nn.models.patterns import Array, Arrays, Patterns
 from parallel_nn.models.plan import Plan
 from parallel_nn.settings.hopfield import HopfieldSettings
 
 BY_ROWS = ("weights/matrix", "weights/thresholds", "weights/margins")
+"""The arrays that are split among the holders of neuron blocks."""
+PROBE_GROUP = 2 * WIDTH
+"""Probes that the kernel settles together. A chunk is whole groups, of about CHUNK_VALUES values in all."""
+MOST_GROUPS, CHUNK_VALUES = 16, 2**19
 
 
 class Training(Model):
@@ -33,7 +36,7 @@ class Training(Model):
         """The settings in force. Those that are stored keep "auto", so that a memory that is added to chooses again."""
         self.on_trial = (settings.rule, self.chosen.rule, self.chosen.thresholds) == ("auto", "projection", "zero")
         """Whether the projection gives way to the dense rule if that recalls better. It then stores no basis."""
-        self.chunk = 32 * max(1, min(16, 2**14 // self.neurons))
+        self.chunk = PROBE_GROUP * max(1, min(MOST_GROUPS, CHUNK_VALUES // (PROBE_GROUP * self.neurons)))
         self._take_rows(slice(0, self.neurons))
         self.plan = Plan(
             patterns=problem.patterns,

@@ -26,6 +26,8 @@ from parallel_nn.settings.linear import LinearSettings
 
 CANDIDATES = 2
 """An epoch leaves its last weights, from which the next starts, and their mean over the epoch."""
+SHOWINGS, LEAST_EPOCHS, MOST_EPOCHS = 2**20, 10, 1000
+"""By default the epochs together show about this many patterns, within these bounds."""
 
 
 class Perceptron(LinearMachine):
@@ -39,10 +41,11 @@ class Perceptron(LinearMachine):
         super().__init__(settings, problem)
         count = problem.patterns
         lanes = settings.lanes or lanes_of(count, 4096)
-        epochs = settings.epochs or min(max(2**20 // count, 10), 1000)
+        epochs = settings.epochs or min(max(SHOWINGS // count, LEAST_EPOCHS), MOST_EPOCHS)
         self.settings = replace(self.settings, lanes=lanes, epochs=epochs)
         self.plan = Plan(patterns=count, batch=count, lanes=lanes, epochs=epochs + 1, kernel_modules=("perceptron",))
-        self.shape = CANDIDATES, problem.classes, (self.width // (2 * WIDTH) + 1) * 2 * WIDTH
+        pitch = (self.width // (2 * WIDTH) + 1) * 2 * WIDTH  # whole pairs of vectors, with room for the intercept
+        self.shape = CANDIDATES, problem.classes, pitch
 
     def initial(self, patterns: Patterns) -> Arrays:
         self.set_frame(patterns)

@@ -127,6 +127,7 @@ class Synergetic(Training, Recaller):
         return found
 
     def _pictures(self, probes: Array, winners: Array, inverted: Array) -> Array:
+        """The winners' pictures, stretched to each probe's range. They are float32, unless that would lose them."""
         pictures = self.weights.get("pictures", self.weights["prototypes"])[winners]
         pictures[inverted] *= -1
         pictures -= pictures.min(axis=1, keepdims=True)
