@@ -3,6 +3,7 @@
 import argparse
 import sys
 from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -19,9 +20,13 @@ def declare(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace, console: Console) -> dict[str, Any]:
+    with owning_output(arguments, console):
+        return _predict(arguments, console)
+
+
+def _predict(arguments: argparse.Namespace, console: Console) -> dict[str, Any]:
     from parallel_nn.jobs.assessing import UNKNOWN
 
-    check_output(arguments)
     wanted = ("prediction", "probabilities") if arguments.probabilities else ("prediction",)
     trained, data, answered = answers.answer(arguments, console, "ignored", wanted)
     encoding, prediction = trained.encoding, answered["prediction"]
@@ -40,7 +45,7 @@ def run(arguments: argparse.Namespace, console: Console) -> dict[str, Any]:
             raise InputError(f"This {trained.model} model gives no probabilities. Leave out --probabilities.")
         names = [f"probability_{label}" for label in encoding.classes]
         columns |= dict(zip(names, answered["probabilities"].T.tolist(), strict=True))
-    return {"patterns": len(data.patterns), **deliver(columns, arguments, console)}
+    return {"patterns": len(data.patterns), **deliver(columns, arguments, console, data.files)}
 
 
 def target_columns(names: Sequence[str], values: Any) -> dict[str, Sequence[Any]]:
@@ -53,16 +58,20 @@ def add_output(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--overwrite", action="store_true", help="Replace the file if it exists.")
 
 
-def check_output(arguments: argparse.Namespace) -> None:
-    if arguments.out:
-        files.require_distinct(arguments.out, arguments.run, arguments.data)
-        files.require_writable(arguments.out, overwrite=arguments.overwrite)
+def owning_output(arguments: argparse.Namespace, console: Console) -> AbstractContextManager[object]:
+    if not arguments.out:
+        return nullcontext()
+    inputs = [arguments.run, arguments.data]
+    return files.owning(arguments.out, overwrite=arguments.overwrite, inputs=inputs, tell=console.note)
 
 
-def deliver(columns: dict[str, Sequence[Any]], arguments: argparse.Namespace, console: Console) -> dict[str, Any]:
-    """Write or print a table, and return what --json says of it."""
+def deliver(
+    columns: dict[str, Sequence[Any]], arguments: argparse.Namespace, console: Console, read: Sequence[Path]
+) -> dict[str, Any]:
+    """Write or print a table, and return what --json says of it. It never replaces one of the files `read`."""
     rows = zip(*columns.values(), strict=True)
     if arguments.out:
+        files.require_distinct(arguments.out, *read)
         tables.write_csv(arguments.out, list(columns), rows)
         console.say(f"Wrote {arguments.out}.")
         return {"out": str(arguments.out)}

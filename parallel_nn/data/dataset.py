@@ -10,9 +10,10 @@ from typing import Any, Literal
 
 from parallel_nn.data.arrays.stacks import Stack
 from parallel_nn.data.encoding import Encoding, Ink, Kind
+from parallel_nn.data.tables.schema import Schema
 from parallel_nn.errors import ForeseenError, InputError
 from parallel_nn.models.patterns import Array, Patterns
-from parallel_nn.settings.data import DataSettings
+from parallel_nn.settings.data import DataSettings, LaterSettings
 from parallel_nn.settings.model import Task
 
 Need = Literal["required", "optional", "ignored"]
@@ -25,14 +26,20 @@ class Request:
     targets: Need
     like: Encoding | None = None
     """The training data's encoding, when later data is read."""
+    later: LaterSettings = field(default_factory=LaterSettings)
+
+    @property
+    def missing(self) -> tuple[str, ...]:
+        """The codes for a gap. ("none",) says that there are none, and empty that nobody has said."""
+        return self.later.missing or self.settings.missing or ()
 
     @classmethod
     def training(cls, settings: DataSettings, purpose: Task) -> Request:
         return cls(settings, purpose, "required" if purpose in ("classify", "regress") else "optional")
 
     @classmethod
-    def later(cls, encoding: Encoding, targets: Need) -> Request:
-        return cls(encoding.settings, encoding.purpose, targets, encoding)
+    def like_training(cls, encoding: Encoding, targets: Need, later: LaterSettings | None = None) -> Request:
+        return cls(encoding.settings, encoding.purpose, targets, encoding, later or LaterSettings())
 
 
 @dataclass(frozen=True)
@@ -53,7 +60,8 @@ class Dataset:
     columns: tuple[str, ...] | None = None
     categories: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     """For each text column, the texts that its values number."""
-    header: tuple[str, ...] | None = None
+    schema: Schema | None = None
+    """How it was read, if it was a table."""
     times: Array | None = None
     """When each row of a series or of a log was taken, in any unit."""
     is_log: bool = False
@@ -112,6 +120,11 @@ class Split:
     """How many of the patterns of `train`, the last ones, are set aside to validate on."""
     files: tuple[Path, ...] = ()
     """Every file that was read for the training and the test patterns, and so must not be written."""
+
+    @property
+    def summary(self) -> tuple[str, ...]:
+        """How a table was read, for the user."""
+        return (self.encoding.schema.summary(),) if self.encoding.schema else ()
 
 
 @contextmanager

@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection, Sequence
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from typing import Any, Literal
 
+from parallel_nn.data.tables.schema import Rows, Schema, unnamed
 from parallel_nn.settings.data import DataSettings
 from parallel_nn.settings.model import Task
 
 Kind = Literal["images", "sequences", "table", "series"]
 Ink = Literal["dark", "light", "none"]
 """Photographs have none."""
+Scale = Literal["bytes", "unit"]
+"""Whole numbers from 0 to 16 or 255; or values within -1 to 1."""
 Label = str | int | float | bool
 
 
@@ -42,8 +46,8 @@ class Encoding:
     per_step: bool = False
     columns: tuple[Column, ...] | None = None
     """The columns that give the last axis, where the data came as a table."""
-    header: tuple[str, ...] | None = None
-    """All columns of that table, used or not."""
+    schema: Schema | None = None
+    """How that table was read, and so how later ones are."""
     settings: DataSettings = field(default_factory=DataSettings)
     """The user's settings, with the target, the window and the like filled in where they were chosen."""
     usual_ink: Ink | None = None
@@ -53,22 +57,70 @@ class Encoding:
     tail: tuple[tuple[float, ...], ...] = ()
     """The last window of a training series, which a file that continues the series looks back on."""
     tail_times: tuple[float, ...] = ()
+    scale: Scale | None = None
+    """What the training patterns' values look like, if they are on one of the scales that users mix up."""
+
+    @property
+    def header(self) -> tuple[str, ...] | None:
+        """All columns of the training table, used or not, if its columns are matched by name."""
+        return self.schema.columns if self.schema and self.columns else None
 
     @cached_property
     def features(self) -> tuple[str, ...] | None:
         """Names along a pattern's last axis, where the data has any."""
         return None if self.columns is None else tuple(name for column in self.columns for name in column.inputs)
 
+    @cached_property
+    def categories(self) -> frozenset[str]:
+        """The texts that the training table's inputs had."""
+        return frozenset(text for column in self.columns or () for text in column.categories or ())
+
     def to_json(self) -> dict[str, Any]:
         return asdict(self)
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> Encoding:
-        values = {name: _frozen(value) for name, value in stored.items()}
-        values["settings"] = DataSettings.pick(stored["settings"])
+        values: dict[str, Any] = {name: _frozen(value) for name, value in stored.items()}
+        values["settings"] = settings = stored_settings(stored["settings"])
         if stored["columns"] is not None:
             values["columns"] = tuple(Column(c["name"], c["fill"], _frozen(c["categories"])) for c in stored["columns"])
+        values["schema"] = stored_schema(stored.get("schema"))
+        if "header" in stored:  # format 1
+            columns, white = values["columns"] or (), max(map(abs, stored["levels"]))
+            inputs, texts = [c.name for c in columns], [c.name for c in columns if c.categories is not None]
+            values["schema"] = schema_of_format_1(stored["kind"], values.pop("header"), inputs, texts, settings)
+            if stored["kind"] == "images":
+                values["scale"] = "unit" if white <= 1 else "bytes" if white in (16, 255) else None
         return cls(**values)
+
+
+def stored_settings(stored: dict[str, Any]) -> DataSettings:
+    """Format 1 held the time as one name, which may have a comma in it."""
+    return DataSettings.pick(stored | {"time": [time] if isinstance(time := stored.get("time"), str) else time})
+
+
+def stored_schema(stored: dict[str, Any] | None) -> Schema | None:
+    return None if stored is None else Schema(**{name: _frozen(value) for name, value in stored.items()})
+
+
+def schema_of_format_1(
+    kind: Kind, header: Sequence[str] | None, inputs: Sequence[str], texts: Collection[str], settings: DataSettings
+) -> Schema | None:
+    """The schema that a file of format 1 implies. It did not say which columns told the time of a series."""
+    if not header:
+        return None
+    rows: Rows = "series" if kind == "series" else "steps" if kind == "sequences" else "patterns"
+    return Schema(
+        *(rows, tuple(header), list(header) != list(map(unnamed, range(len(header)))), tuple(inputs)),
+        target=tuple(inputs) if kind == "series" else settings.target or (),
+        sequence=settings.sequence or (),
+        time=settings.time or (),
+        group=(settings.group,) if settings.group else (),
+        ignore=settings.ignore or (),
+        texts=tuple(texts),
+        decimal=settings.decimal or "point",
+        preamble=("", "-"),  # training passed over such a row of units, and did not record it
+    )
 
 
 def _frozen(value: Any) -> Any:

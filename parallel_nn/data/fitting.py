@@ -8,18 +8,26 @@ from parallel_nn.data import limits
 from parallel_nn.data.arrays.stacks import Stack, narrowed, require_finite
 from parallel_nn.data.dataset import Dataset, Loaded, Split, listed
 from parallel_nn.data.encoding import Column, Encoding, Label
+from parallel_nn.data.images.pictures import levels_of
 from parallel_nn.data.labels import matched, numbered, value_of
-from parallel_nn.data.sequences.windows import squared, window_counts, windowed
+from parallel_nn.data.scales import on_training_scale, scale_of
+from parallel_nn.data.sequences.windows import covering, squared, window_counts, windowed
 from parallel_nn.data.splits import TEST, TRAIN, VALIDATION, Division
 from parallel_nn.data.tables.columns import encode_columns, fit_columns
 from parallel_nn.errors import InputError, setting
 from parallel_nn.models.patterns import Array, Patterns
+from parallel_nn.settings.data import LaterSettings
 from parallel_nn.settings.model import Task
 
 
 def in_hand(data: Dataset) -> Dataset:
     """The dataset with its values read, or mapped, once and for all."""
-    return replace(data, values=Stack.of(data.values.name, data.values.array(), data.values.file))
+    return replace(
+        data,
+        values=Stack.of(
+            data.values.name, data.values.view() if data.columns else data.values.array(), data.values.file
+        ),
+    )
 
 
 def fit(division: Division, purpose: Task) -> Split:
@@ -31,9 +39,12 @@ def fit(division: Division, purpose: Task) -> Split:
     train = _side(data, patterns, learned, every)
     outputs = _outputs(data, y) if purpose == "regress" else ()
     settings = replace(data.settings, holdout=None, train_per_class=None, split=None)
+    scale = None if data.categories or data.starts is not None else scale_of(patterns)
+    levels = levels_of(patterns.x[:1000]) if scale and data.kind == "table" else data.levels
     encoding = Encoding(
-        *(data.kind, purpose, train.patterns.shape, classes, outputs, data.per_step, columns, data.header),
-        *(settings, data.usual_ink, data.levels),
+        *(data.kind, purpose, train.patterns.shape, classes, outputs, data.per_step, columns, data.schema),
+        *(settings, data.usual_ink, levels),
+        scale=scale,
     )
     test = _side(data, patterns, division.rows(TEST), every) if TEST in division.sides else None
     notes = [*data.notes, *notes, *train.notes, *(test.notes if test else ()), *_unseen(every, classes)]
@@ -56,8 +67,18 @@ def _validation_count(data: Dataset, aside: Patterns, train: Patterns) -> int:
     return count
 
 
-def apply(data: Dataset, encoding: Encoding, any_length: bool | None = None) -> Loaded:
-    """Later data as patterns. `any_length` says whether the model takes another number of steps than it trained on."""
+def apply(
+    data: Dataset,
+    encoding: Encoding,
+    any_length: bool | None = None,
+    later: LaterSettings | None = None,
+    every_step: bool = False,
+) -> Loaded:
+    """Later data as patterns.
+
+    `any_length` says whether the model takes another number of steps than it trained on, and `every_step` whether
+    windows must leave no step out.
+    """
     data = in_hand(data)
     y, classes = None, encoding.classes
     if data.targets is not None and encoding.purpose == "regress":
@@ -71,7 +92,15 @@ def apply(data: Dataset, encoding: Encoding, any_length: bool | None = None) -> 
         renumbered, classes = matched(found, classes)
         y = renumbered[numbers]
     patterns, notes = _patterns(_named(data, encoding), encoding.columns, y)
-    loaded = _side(data, patterns, None, classes)
+    levels, from_files = later and later.levels, data.kind == "images" and data.ids is not None
+    if from_files and levels:
+        raise InputError(f"Image files state their own scale. Leave out {setting('levels')}.")
+    patterns = patterns if from_files else on_training_scale(data.name, patterns, encoding, levels or None)
+    window = data.settings.window
+    if every_step and window and len(patterns.shape) == 2:
+        loaded = Loaded(*covering(patterns, data.names(), window, data.settings.stride, encoding.per_step), classes)
+    else:
+        loaded = _side(data, patterns, None, classes)
     any_length = encoding.kind == "sequences" if any_length is None else any_length
     patterns = _shaped(data.name, loaded.patterns, encoding, any_length)
     notes += [*loaded.notes, *_unseen(classes, encoding.classes)]
@@ -118,7 +147,7 @@ def _check_classes(data: Dataset, found: tuple[Label, ...], purpose: Task) -> No
         return
     fractional = any(number % 1 for number in numbers) and len(found) > min(20, len(data) / 2)
     # Whole numbers in a table that are many, rarely repeated and not consecutive are counts or prices.
-    scattered = data.header and len(found) > max(50, len(data) / 4) and max(numbers) - min(numbers) > 1.2 * len(found)
+    scattered = data.schema and len(found) > max(50, len(data) / 4) and max(numbers) - min(numbers) > 1.2 * len(found)
     if fractional or scattered:
         raise InputError(f"The targets of {data.name} are continuous, such as {found[-1]}, not classes. {way_out}")
 
@@ -149,18 +178,29 @@ def _named(data: Dataset, encoding: Encoding) -> Dataset:
             f"{listed(encoding.features or ())}."
         )
     if data.columns is not None and encoding.columns is not None:
-        have = {(name, name in data.categories) for name in data.columns}
+        if data.schema and encoding.schema and not (data.schema.headed and encoding.schema.headed):
+            data = _by_position(data, encoding.schema.inputs)
+        have = {(name, name in data.categories) for name in data.columns or ()}
         if lacking := [c.name for c in encoding.columns if (c.name, c.categories is not None) not in have]:
             raise InputError(f"{data.name} lacks {listed(lacking)} as the model was trained on it. Prepare it alike.")
     if data.columns is not None and encoding.columns is None:
         if data.categories:
             raise InputError(f"{data.name} has text in {listed(list(data.categories))}; the model takes only numbers.")
-        require_finite(data.name, data.values.array())
+        require_finite(data.name, data.values.view())
     return data
 
 
+def _by_position(data: Dataset, inputs: tuple[str, ...]) -> Dataset:
+    """A prepared table under the training table's names, where either had no header."""
+    assert data.columns is not None
+    if len(data.columns) != len(inputs):
+        return data
+    names = dict(zip(data.columns, inputs, strict=True))
+    return replace(data, columns=inputs, categories={names[name]: texts for name, texts in data.categories.items()})
+
+
 def _patterns(data: Dataset, columns: tuple[Column, ...] | None, y: Array | None) -> tuple[Patterns, list[str]]:
-    x, file, notes = data.values.array(), data.values.file, list[str]()
+    x, file, notes = data.values.view(), data.values.file, list[str]()
     if data.columns is not None:
         values = x
         if columns is not None:

@@ -1,27 +1,28 @@
 """Patterns from Python objects, for the estimators: the same as the same data gives from a file."""
 
-import math
 from typing import Any, Literal
 
 import numpy as np
 
 from parallel_nn.data import fitting
 from parallel_nn.data.arrays.reading import from_stack, starts_of
-from parallel_nn.data.arrays.stacks import FLOAT32, FLOAT64, UINT8, Stack
+from parallel_nn.data.arrays.stacks import FLOAT32, FLOAT64, LARGEST, UINT8, Stack
 from parallel_nn.data.dataset import Dataset, Request, Split
 from parallel_nn.data.encoding import Encoding
 from parallel_nn.data.loading import split
+from parallel_nn.data.scales import is_on_other_scale
 from parallel_nn.data.sequences import series
 from parallel_nn.data.sources import check_options
 from parallel_nn.errors import InputError
 from parallel_nn.models.patterns import Array, Patterns
-from parallel_nn.settings.data import DataSettings
+from parallel_nn.settings.data import DataSettings, LaterSettings
 from parallel_nn.settings.model import Task
 
 Layout = Literal["steps-first", "channels-first"]
 """Whether a sequence is (steps, inputs), or (inputs, steps) as aeon and sktime hold it."""
 
 _SMALL = 2**16
+_MANY_INPUTS = 24
 
 
 def from_arrays(
@@ -39,16 +40,27 @@ def from_arrays(
         raise InputError("This model requires y to be passed, but the target y is None.")
     data = _dataset(x, y, request, layout)
     check_options(data, request)
+    _check_axes(x, data, layout)
     return split(data, purpose, seed, validation)
 
 
-def arrays_like(x: Any, encoding: Encoding, layout: Layout = "steps-first", any_length: bool | None = None) -> Patterns:
-    """Later patterns, encoded as the training ones were. For a forecast, x is a series or ready windows."""
-    if layout == "steps-first" and _ready(x, encoding):
+def arrays_like(
+    x: Any,
+    encoding: Encoding,
+    layout: Layout = "steps-first",
+    any_length: bool | None = None,
+    later: LaterSettings | None = None,
+    every_step: bool = False,
+) -> Patterns:
+    """Later patterns, encoded as the training ones were. For a forecast, x is a series or ready windows.
+
+    With `every_step`, the windows of recordings leave no step out.
+    """
+    if layout == "steps-first" and not (later and (later.levels or later.missing)) and _ready(x, encoding):
         return Patterns(x)
-    request = Request.later(encoding, "ignored")
+    request = Request.like_training(encoding, "ignored", later)
     if encoding.purpose != "forecast":
-        return fitting.apply(_dataset(x, None, request, layout), encoding, any_length).patterns
+        return fitting.apply(_dataset(x, None, request, layout), encoding, any_length, later, every_step).patterns
     if np.ndim(x) == 3:
         request = Request(DataSettings(), "regress", "ignored")
         return fitting.apply(_dataset(x, None, request, layout), encoding, False).patterns
@@ -57,18 +69,42 @@ def arrays_like(x: Any, encoding: Encoding, layout: Layout = "steps-first", any_
 
 def history_like(x: Any, encoding: Encoding) -> Array:
     """The last window (steps, columns) of a series, from which a forecast starts."""
-    return series.last_window(_dataset(x, None, Request.later(encoding, "ignored"), "steps-first"), encoding)
+    return series.last_window(_dataset(x, None, Request.like_training(encoding, "ignored"), "steps-first"), encoding)
+
+
+def _check_axes(x: Any, data: Dataset, layout: Layout) -> None:
+    """Notice training data whose axes are likely to mean something else."""
+    shape = data.values.shape
+    if data.kind == "series" and isinstance(x, list | tuple) and shape[1] >= _MANY_INPUTS:
+        raise InputError(
+            f"X is a list of {shape[0]:,} items of {shape[1]:,} values, which could be series or steps. Pass one array "
+            "(steps, columns); for a list of series of the same times, numpy.column_stack(X)."
+        )
+    swapped = len(shape) == 3 and shape[2] >= max(_MANY_INPUTS, 2 * shape[1]) and data.kind == "sequences"
+    if swapped and layout == "steps-first":
+        data.notes.append(
+            f"Each pattern of X is read as {shape[1]} steps of {shape[2]} inputs. If X is (cases, channels, time), as "
+            'aeon holds it, give layout="channels-first".'
+        )
 
 
 def _ready(x: Any, encoding: Encoding) -> bool:
     """Whether x needs nothing done to it, found in microseconds. In doubt it takes the long way."""
     if type(x) is not np.ndarray or x.shape[1:] != encoding.shape or not x.size or not x.flags.c_contiguous:
         return False
+    if x.dtype not in (UINT8, FLOAT32, FLOAT64) or (encoding.settings.missing and encoding.kind == "series"):
+        return False
     if encoding.settings.crop or encoding.settings.binarize or (encoding.settings.window and encoding.kind != "series"):
+        return False
+    if (
+        encoding.scale
+        and (x.dtype == UINT8) != (encoding.scale == "bytes")
+        and is_on_other_scale(Patterns(x), encoding)
+    ):
         return False
     if x.dtype == UINT8:
         return True
-    if x.dtype not in (FLOAT32, FLOAT64) or x.size > _SMALL or not math.isfinite(np.vdot(x, x)):
+    if x.size > _SMALL or not float(np.vdot(x, x)) < LARGEST**2:
         return False
     return not x.item(0).is_integer() or bool((x != np.rint(x)).any())
 
@@ -78,8 +114,10 @@ def _dataset(x: Any, y: Any, request: Request, layout: Layout) -> Dataset:
         raise InputError(f"layout must be 'steps-first' or 'channels-first', not {layout!r}.")
     if hasattr(x, "toarray"):
         raise InputError("X is sparse, and patterns must be dense. Pass X.toarray().")
+    if request.purpose == "forecast" and hasattr(x, "iloc") and hasattr(x.index, "is_leap_year"):
+        x = x.sort_index(kind="stable")  # its index holds dates
     if hasattr(x, "iloc") and hasattr(x, "columns"):
-        from parallel_nn.data.tables.frames import from_frame
+        from parallel_nn.data.tables.sources import from_frame
 
         return from_frame(x, None if y is None else _joined(y, "y")[0], request)
     values, starts = _joined(x, "X", layout == "channels-first")
@@ -100,6 +138,13 @@ def _numbers(values: Array) -> Array:
         raise InputError(f"X holds something that is no number ({error}). Pass text columns in a data frame.") from None
 
 
+def _end_to_end(sequences: list[Array], transposed: bool) -> tuple[Array, Array]:
+    steps = [(item.T if transposed else item) if item.ndim > 1 else item[:, None] for item in sequences]
+    if any(item.ndim != 2 or not item.size for item in steps):
+        raise ValueError("one is empty, or has more than two axes")
+    return np.concatenate(steps), starts_of([len(item) for item in steps])
+
+
 def _joined(x: Any, name: str, transposed: bool = False) -> tuple[Array, Array | None]:
     """An array; or, for sequences of different lengths, all their steps and where each starts."""
     if np.ma.isMaskedArray(x) and np.ma.is_masked(x):
@@ -109,13 +154,11 @@ def _joined(x: Any, name: str, transposed: bool = False) -> tuple[Array, Array |
         try:
             items = [np.asarray(item) for item in x]
             if len({item.shape for item in items}) > 1:
-                steps = [(item.T if transposed else item) if item.ndim > 1 else item[:, None] for item in items]
-                if any(item.ndim != 2 or not item.size for item in steps):
-                    raise ValueError("one is empty, or has more than two axes")
-                return np.concatenate(steps), starts_of([len(item) for item in steps])
+                return _end_to_end(items, transposed)
         except (ValueError, IndexError) as error:
             raise InputError(
-                f"Each sequence of {name} must be (steps, inputs), with the same inputs: {error}."
+                f"Each sequence of {name} must be (steps, inputs), with the same inputs: {error}. "
+                'For (channels, time), give layout="channels-first".'
             ) from None
         x = items
     try:

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
 
 from parallel_nn.data import fitting, splits
 from parallel_nn.data.dataset import Dataset, Loaded, Need, Request, Split
@@ -10,7 +12,7 @@ from parallel_nn.data.sequences import series
 from parallel_nn.data.sources import read
 from parallel_nn.errors import InputError, setting
 from parallel_nn.models.patterns import Array
-from parallel_nn.settings.data import DataSettings
+from parallel_nn.settings.data import DataSettings, LaterSettings
 from parallel_nn.settings.model import Task
 
 __all__ = ["Loaded", "Split", "load_folds", "load_history", "load_like", "load_training", "split"]
@@ -31,7 +33,7 @@ def load_training(
     data = split(read(source, request), purpose, seed, validation)
     if test is None:
         return data
-    later = read(test, Request.later(data.encoding, request.targets))
+    later = read(test, Request.like_training(data.encoding, request.targets))
     if purpose == "forecast":
         loaded = series.apply(later, data.encoding, "required", sequel=True)
     else:
@@ -54,15 +56,17 @@ def split(data: Dataset, purpose: Task, seed: int, validation: float = 0.0) -> S
     return fitting.fit(splits.divide(data, purpose, seed, validation), purpose)
 
 
-def load_like(source: str, encoding: Encoding, targets: Need, any_length: bool | None = None) -> Loaded:
+def load_like(
+    source: str, encoding: Encoding, targets: Need, any_length: bool | None = None, later: LaterSettings | None = None
+) -> Loaded:
     """Later data, read as the training data was.
 
     `any_length` says whether the model takes any number of steps; left out, sequences may have any and images not.
     """
-    data = read(source, Request.later(encoding, targets))
+    data = read(source, Request.like_training(encoding, targets, later))
     if encoding.purpose == "forecast":
         return series.apply(data, encoding, targets)
-    return fitting.apply(data, encoding, any_length)
+    return fitting.apply(data, encoding, any_length, later, every_step=targets == "ignored")
 
 
 def load_folds(
@@ -76,9 +80,16 @@ def load_folds(
     return (fitting.fit(division, purpose) for division in splits.folds_of(data, purpose, seed, folds, validation))
 
 
-def load_history(source: str, encoding: Encoding) -> Array:
-    """The last window (steps, columns) of a series, from which a forecast starts."""
-    return series.last_window(read(source, Request.later(encoding, "ignored")), encoding)
+class History(NamedTuple):
+    window: Array
+    """The last steps (steps, columns) of a series, from which a forecast starts."""
+    notes: tuple[str, ...]
+    files: tuple[Path, ...]
+
+
+def load_history(source: str, encoding: Encoding, later: LaterSettings | None = None) -> History:
+    data = read(source, Request.like_training(encoding, "ignored", later))
+    return History(series.last_window(data, encoding), tuple(data.notes), data.files)
 
 
 def _require_divisible(data: Dataset, purpose: Task, by_class: bool) -> None:

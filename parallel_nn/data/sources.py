@@ -11,24 +11,27 @@ import numpy as np
 from parallel_nn.data.arrays.reading import from_stack
 from parallel_nn.data.arrays.stacks import Stack
 from parallel_nn.data.dataset import Dataset, Request, reading
-from parallel_nn.errors import InputError, flag
+from parallel_nn.errors import InputError, setting
+from parallel_nn.settings.options import Settings
 
 IMAGE_SUFFIXES = frozenset(
     ".png .jpg .jpeg .jpe .jfif .tif .tiff .bmp .dib .gif .webp .avif .pgm .ppm .pbm .pnm .jp2 .tga .pcx".split()  # noqa: SIM905
 )
-TABLE_SUFFIXES = frozenset({".csv", ".tsv", ".tab", ".txt", ".dat", ".data", ".psv"})
+WORKBOOK_SUFFIXES = frozenset({".xlsx", ".xlsm", ".xls", ".ods"})
+TABLE_SUFFIXES = WORKBOOK_SUFFIXES | {".csv", ".tsv", ".tab", ".txt", ".dat", ".data", ".psv", ".parquet", ".arff"}
 
 _READERS = {
     **dict.fromkeys(IMAGE_SUFFIXES, "images.folders.read_image_file"),
-    **dict.fromkeys(TABLE_SUFFIXES, "tables.table_files.read_table"),
+    **dict.fromkeys(TABLE_SUFFIXES, "tables.sources.read_table"),
     **dict.fromkeys((".h5", ".hdf5", ".hdf", ".he5"), "arrays.hdf5.read_hdf5"),
     ".npy": "arrays.numpy_files.read_npy",
     ".npz": "arrays.numpy_files.read_npz",
+    ".mat": "arrays.matlab.read_mat",
     ".ts": "sequences.ts.read_ts",
 }
+_NAMED_ARRAYS = (".npz", ".mat", ".h5", ".hdf5", ".hdf", ".he5")
 _WAYS_OUT = {
     **dict.fromkeys((".pkl", ".pickle", ".pt", ".pth", ".joblib"), "Pickles can run code, and are never loaded"),
-    **dict.fromkeys((".xlsx", ".xls", ".ods"), "Save the sheet as CSV"),
     **dict.fromkeys((".zip", ".tar", ".tgz", ".7z", ".bz2", ".xz"), "Unpack it first"),
 }
 
@@ -45,11 +48,14 @@ def read(source: str | Path, request: Request) -> Dataset:
         data = replace(data, files=(path, *data.files))
     if data.targets is None and request.targets == "required" and request.purpose != "forecast":
         raise InputError(
-            f"{data.name} has no targets. Give images in a folder for each class, an array y beside x, "
-            "or a table with the column that --target names."
+            f"{data.name} has no targets. Give images in a folder for each class, or with labels in their names that "
+            f"{setting('label_from')} finds; an array y beside x; or a table with a column for {setting('target')}."
         )
+    check_options(data, request)
     if request.like is None:
-        check_options(data, request)
+        unused = ["label_from"] * (not path.is_dir() and suffix(path.name) not in IMAGE_SUFFIXES)
+        named_arrays = suffix(path.name) in _NAMED_ARRAYS and request.purpose != "forecast"
+        _refuse(request.settings, unused + ["target"] * (data.schema is None and not named_arrays), data)
     return data
 
 
@@ -61,12 +67,24 @@ def suffix(name: str) -> str:
 
 def check_options(data: Dataset, request: Request) -> None:
     """Refuse a setting that would have no effect on this kind of data."""
-    unused = [] if data.kind == "images" else ["size", "crop", "binarize", "colour", "ink"]
-    unused += ["sequence", "time", "ignore", "keep"] if data.header is None else []
-    unused += ["group"] if data.groups is None else []
+    unused = [] if data.schema else ["decimal"] + ["missing"] * (data.kind != "series")
+    if request.like:
+        return _refuse(request.later, unused + ["levels"] * (data.kind == "series"), data)
+    unused += [] if data.kind == "images" else ["size", "crop", "binarize", "colour", "ink"]
+    unused += ["sequence", "time", "ignore", "keep"] if data.schema is None else []
+    _refuse(request.settings, unused + ["group"] * (data.groups is None), data)
+    if request.settings.ink and not (data.settings.crop or data.settings.binarize):
+        raise InputError(
+            f"{setting('ink')} is for {setting('binarize')} and {setting('crop')}. Give one of them with it."
+        )
+
+
+def _refuse(settings: Settings, unused: list[str], data: Dataset) -> None:
     for name in unused:
-        if getattr(request.settings, name):
-            raise InputError(f"{flag(name)} does not apply to {data.name}, which is read as {data.kind}. Leave it out.")
+        if getattr(settings, name) not in (None, False, (), ("none",)):
+            raise InputError(
+                f"{setting(name)} does not apply to {data.name}, which is read as {data.kind}. Leave it out."
+            )
 
 
 def _reader(path: Path, source: str) -> Callable[[Path, Request], Dataset]:
@@ -80,7 +98,7 @@ def _reader(path: Path, source: str) -> Callable[[Path, Request], Dataset]:
     if name is None and (
         suffix(path.name) in _WAYS_OUT or not import_module("parallel_nn.data.arrays.idx").is_idx(path)
     ):
-        formats = "Give a folder of images, or .npz, .npy, .h5, IDX, .ts, .csv or .tsv"
+        formats = "Give a folder of images, or .npz, .npy, .h5, .mat, IDX, .ts, .csv, .tsv, .xlsx, .parquet or .arff"
         raise InputError(f"{path} is not of a format that can be read. {_WAYS_OUT.get(suffix(path.name), formats)}.")
     module, function = (name or "arrays.idx.read_idx").rsplit(".", 1)
     return getattr(import_module(f"parallel_nn.data.{module}"), function)

@@ -1,19 +1,21 @@
 """Reading data once, with the steps that each pattern takes alone, into a file that trains at any size."""
 
 import math
-from dataclasses import asdict, dataclass
+from contextlib import ExitStack
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
+from parallel_nn.data.arrays.stacks import typed
 from parallel_nn.data.dataset import Request
 from parallel_nn.data.images.pictures import resized
 from parallel_nn.data.labels import numbered
 from parallel_nn.data.sources import read
-from parallel_nn.errors import InputError
+from parallel_nn.errors import InputError, setting
 from parallel_nn.models.patterns import Array
 from parallel_nn.settings.data import DataSettings, PreparingSettings
-from parallel_nn.storage.files import publishing, require_distinct, require_writable
+from parallel_nn.storage.files import owning, publishing, require_distinct
 from parallel_nn.storage.prepared import write_prepared
 
 _SHOWN, _TILE, _GAP = 100, 128, 4
@@ -36,9 +38,22 @@ def prepare(
     source: str, settings: PreparingSettings, out: Path, overwrite: bool = False, preview: Path | None = None
 ) -> Prepared:
     """Write `source` to `out`, and a picture of some of the resulting images to `preview`."""
-    _require_outputs(source, out, preview, overwrite)
+    with ExitStack() as outputs:
+        for option, path, suffixes in (("out", out, (".h5", ".hdf5")), ("preview", preview, (".png",))):
+            if path and path.suffix.lower() not in suffixes:
+                raise InputError(f"{setting(option)} {path}: the name must end in {suffixes[0]}.")
+            if path:
+                outputs.enter_context(owning(path, overwrite=overwrite, inputs=[source]))
+        return _prepare(source, settings, out, preview)
+
+
+def _prepare(source: str, settings: PreparingSettings, out: Path, preview: Path | None) -> Prepared:
     request = Request(DataSettings.pick(asdict(settings)), settings.task, "optional")
     data = read(source, request)
+    for path in filter(None, (out, preview)):
+        require_distinct(path, *data.files)
+    if data.columns and data.kind == "table" and not data.categories and not np.isnan(data.values.view().min()):
+        data = replace(data, values=typed(data.values))  # pixels in a table take a byte each
     if preview and data.kind != "images":
         raise InputError(f"--preview shows images, and {data.name} is read as {data.kind}. Leave it out.")
     classes = (
@@ -51,17 +66,8 @@ def prepare(
     shape = data.values.shape[1:]
     if data.starts is not None:
         shape = (int(np.diff(data.starts).max()), *shape)
-    return Prepared(data.kind, len(data), shape, classes, out.stat().st_size, tuple(data.notes))
-
-
-def _require_outputs(source: str, out: Path, preview: Path | None, overwrite: bool) -> None:
-    for option, path, suffixes in (("--out", out, (".h5", ".hdf5")), ("--preview", preview, (".png",))):
-        if path is None:
-            continue
-        if path.suffix.lower() not in suffixes:
-            raise InputError(f"{option} {path}: the name must end in {suffixes[0]}.")
-        require_distinct(path, source)
-        require_writable(path, overwrite=overwrite)
+    summary = [data.schema.summary()] if data.schema else []
+    return Prepared(data.kind, len(data), shape, classes, out.stat().st_size, (*summary, *data.notes))
 
 
 def _write_preview(path: Path, images: Array, ink_on_white: bool) -> None:

@@ -4,8 +4,27 @@ import re
 from dataclasses import dataclass
 from typing import Literal
 
-from parallel_nn.errors import InputError
+from parallel_nn.errors import InputError, setting
 from parallel_nn.settings.options import Settings, option
+
+_DECIMAL = "A table's decimal mark, where 1,234 could be either."
+_MISSING = "Codes that stand for a gap in a table or series, such as -200; or none."
+
+
+@dataclass(frozen=True, kw_only=True)
+class LaterSettings(Settings):
+    """How data for a trained model is spelt, where that is not as the training data was."""
+
+    levels: tuple[float, ...] | None = option(
+        None, "The values for black and white in these arrays, such as 0,1.", metavar="LOW,HIGH"
+    )
+    missing: tuple[str, ...] | None = option(None, _MISSING, metavar="VALUES")
+    decimal: Literal["point", "comma"] | None = option(None, _DECIMAL)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.levels is not None and (len(self.levels) != 2 or self.levels[0] == self.levels[1]):
+            raise InputError(f"{setting('levels')} takes two different numbers, such as 0,1 or 0,255.")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -18,18 +37,22 @@ class ReadingSettings(Settings):
     ink: Literal["dark", "light"] | None = option(None, "For --binarize and --crop; left out, it is found out.")
     colour: bool = option(False, "Keep red, green and blue instead of one grey level.")
     target: tuple[str, ...] | None = option(
-        None, "The column to predict, by name or by number from 1; or the array of targets.", metavar="COLUMN"
+        None,
+        "The columns to predict, by name, number from 1 or range (17-20); or the array of targets.",
+        metavar="COLUMNS",
     )
     sequence: tuple[str, ...] | None = option(None, "The column that names each row's recording.", metavar="COLUMN")
-    time: str | None = option(
-        None, "The column that puts the rows of a recording or series in order.", metavar="COLUMN"
-    )
+    time: tuple[str, ...] | None = option(None, "The columns that put the rows in order of time.", metavar="COLUMNS")
     group: str | None = option(None, "The column whose values each stay on one side of a split.", metavar="COLUMN")
     ignore: tuple[str, ...] | None = option(None, "Columns to leave out.", metavar="COLUMNS")
     keep: tuple[str, ...] | None = option(
         None, "Columns that are inputs although they look like identifiers.", metavar="COLUMNS"
     )
-    decimal: Literal["point", "comma"] | None = option(None, "A table's decimal mark, where 1,234 could be either.")
+    decimal: Literal["point", "comma"] | None = option(None, _DECIMAL)
+    missing: tuple[str, ...] | None = option(None, _MISSING, metavar="VALUES")
+    label_from: str | None = option(
+        None, "Take each file's label from its name: what this pattern, or its first group, matches.", metavar="REGEX"
+    )
 
     def __post_init__(self) -> None:
         if isinstance(self.size, tuple | list):
@@ -40,6 +63,10 @@ class ReadingSettings(Settings):
             if not sides:
                 raise InputError(f"--size must be WIDTHxHEIGHT in pixels, such as 32x32; not {self.size!r}.")
             object.__setattr__(self, "size", f"{sides[1]}x{sides[2] or sides[1]}")
+        try:
+            re.compile(self.label_from or "")
+        except re.error as error:
+            raise InputError(f"{setting('label_from')} {self.label_from} is no regular expression: {error}.") from None
         if self.binarize and self.colour:
             raise InputError("--binarize leaves no colour to keep. Give --binarize or --colour, not both.")
 

@@ -1,13 +1,13 @@
 """Writing prepared data: one HDF5 file whose patterns lie in one piece, so that every rank can map them."""
 
 import json
-from dataclasses import asdict
+from dataclasses import asdict, fields
 from pathlib import Path
 
 import h5py
 import numpy as np
 
-from parallel_nn.data.arrays.hdf5 import DESCRIPTION, EXTRAS, PREPARED_VERSION
+from parallel_nn.data.arrays.hdf5 import DESCRIPTION, EXTRAS, PREPARED_VERSION, Description
 from parallel_nn.data.dataset import Dataset
 from parallel_nn.models.patterns import Array
 from parallel_nn.settings.model import Task
@@ -30,7 +30,7 @@ def write_prepared(path: Path, data: Dataset, task: Task) -> None:
         for key, array in {"y": data.targets, **{key: getattr(data, key) for key in EXTRAS}}.items():
             if array is not None:
                 file[key] = _storable(np.asarray(array))
-        file[DESCRIPTION] = json.dumps(_description(data, task))
+        file[DESCRIPTION] = json.dumps(asdict(_description(data, task)))
 
 
 def _storable(array: Array) -> Array:
@@ -41,6 +41,5 @@ def _storable(array: Array) -> Array:
     return encoded.view(h5py.string_dtype(length=encoded.itemsize))
 
 
-def _description(data: Dataset, task: Task) -> dict[str, object]:
-    kept = ("kind", "per_step", "outputs", "columns", "header", "categories", "usual_ink", "levels")
-    return {"task": task, "settings": asdict(data.settings), **{name: getattr(data, name) for name in kept}}
+def _description(data: Dataset, task: Task) -> Description:
+    return Description(task, **{part.name: getattr(data, part.name) for part in fields(Description)[1:]})

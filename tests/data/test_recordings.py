@@ -73,7 +73,7 @@ def test_a_group_stays_on_one_side_and_windows_are_cut_afterwards(tmp_path):
         for name, window, label in zip(split.test.ids, split.test.patterns.x, split.test.patterns.y, strict=True):
             clip, first = map(int, name.split("/")[1].split("@"))
             np.testing.assert_array_equal(window, SEQUENCES[clip][first : first + 4])
-            assert split.test.classes[label] == LABELS[clip]
+            assert split.test.classes[label] == int(LABELS[clip])
         assert len(split.train) + len(split.test.ids) == sum((len(s) - 4) // 2 + 1 for s in SEQUENCES)
 
 

@@ -70,7 +70,7 @@ def test_a_test_file_that_continues_the_series_equals_a_holdout(tmp_path):
     split = load(series(tmp_path, slice(108)), "forecast", test=rest)
     assert_windows(split.test.patterns, np.arange(108, 120))
     assert_same(load_like(str(rest), split.encoding, "required").patterns, split.test.patterns)
-    np.testing.assert_array_equal(load_history(str(rest), split.encoding)[:, 0], VALUES[-24:])
+    np.testing.assert_array_equal(load_history(str(rest), split.encoding).window[:, 0], VALUES[-24:])
 
 
 def test_a_file_from_another_time_looks_back_only_on_itself(tmp_path):

@@ -6,7 +6,7 @@ import pytest
 
 from parallel_nn.data.encoding import Encoding
 from parallel_nn.data.loading import load_folds, load_like
-from parallel_nn.data.tables import table_files
+from parallel_nn.data.tables import files
 from parallel_nn.errors import InputError
 from parallel_nn.settings.data import DataSettings
 from tests.data.samples import as_csv, assert_same, labels_of, load, said, written
@@ -59,6 +59,10 @@ SAVED = {
     "row names of R": as_csv([HEADER, *([f"t{n}", *row] for n, row in enumerate(ROWS))]),
     "decomposed accent": CLEAN.replace("é", "e\u0301", 3),
     "odd spelling": CLEAN.replace("oak", "Oak.", 1),
+    "Windows-1252": CLEAN.encode("cp1252"),
+    "UTF-16": CLEAN.replace(",", "\t").encode("utf-16"),
+    "rows end in a semicolon": BODY.replace("\n", ";\n"),
+    "as many units as names": CLEAN.replace("kind\n", "kind\nm,cm,[years],-\n"),
     "gzip": gzip.compress(CLEAN.encode()),
 }
 
@@ -79,8 +83,7 @@ def test_a_table_saved_another_way_gives_the_same_patterns(tmp_path, way):
         (CLEAN.replace(f"{X[4, 1]},", "1,2,"), "line 6: the row has 5 cells where 4"),
         (CLEAN.replace("ash", '"ash', 1), "line 3|damaged"),
         (CLEAN.replace("age", "height"), "two columns named 'height'"),
-        (CLEAN.encode("latin-1"), "line 4.*UTF-8"),
-        (CLEAN.encode("utf-16"), "UTF-8"),
+        (CLEAN.encode("utf-32-le"), "UTF-8"),
         (CLEAN.partition("\n")[0], "no rows"),
         ("\n\n", "no rows"),
         ("a;b;c\n1,234;5;x\n2,500;6;y\n", "line 2: .,... could have decimals or thousands.*--decimal"),
@@ -206,7 +209,7 @@ def test_a_large_table_read_in_pieces_equals_one_read_whole(tmp_path, monkeypatc
     rows = [[f"T{n}", f"{n % 9},5" if n % 31 else "", soils[n % (2 + n // 100)], "ab"[n % 2]] for n in range(300)]
     path = written(tmp_path / "t.csv", top + as_csv(rows, ";"))
     whole = load(path, target=4, holdout=0.2)
-    monkeypatch.setattr(table_files, "PIECE_BYTES", 700)
+    monkeypatch.setattr(files, "PIECE_SIZE", 700)
     pieces = load(path, target=4, holdout=0.2)
     assert_same(pieces.train, whole.train)
     assert pieces.encoding == whole.encoding and list(pieces.test.ids) == list(whole.test.ids)

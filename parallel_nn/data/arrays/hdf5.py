@@ -3,9 +3,9 @@
 import json
 import math
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import h5py
 import numpy as np
@@ -16,15 +16,49 @@ from parallel_nn.data.arrays.pairs import PATTERN_NAMES, TARGET_NAMES, Shape, ch
 from parallel_nn.data.arrays.reading import from_stack
 from parallel_nn.data.arrays.stacks import LARGE_BYTES, Stack, spans, typed
 from parallel_nn.data.dataset import Dataset, Request, reading
-from parallel_nn.data.images.pictures import treat_array
+from parallel_nn.data.encoding import Ink, Kind, schema_of_format_1, stored_schema, stored_settings
+from parallel_nn.data.images.pictures import at_levels, treat_array
+from parallel_nn.data.tables.schema import Schema
 from parallel_nn.errors import InputError, flag
 from parallel_nn.models.patterns import Array
+from parallel_nn.resources.memory import require_memory
 from parallel_nn.settings.data import DataSettings
+from parallel_nn.settings.model import Task
 
-PREPARED_VERSION = 1
+PREPARED_VERSION = 2
 DESCRIPTION = "prepared_data"
 """The dataset that marks a prepared file, with all that is not an array as JSON."""
 EXTRAS = ("starts", "ids", "groups", "times")
+
+
+@dataclass(frozen=True)
+class Description:
+    """The task that a file was prepared for, and the parts of its `Dataset` that are not arrays."""
+
+    task: Task
+    settings: DataSettings
+    kind: Kind
+    per_step: bool
+    outputs: tuple[str, ...]
+    columns: tuple[str, ...] | None
+    categories: dict[str, tuple[str, ...]]
+    schema: Schema | None
+    is_log: bool
+    usual_ink: Ink | None
+    levels: tuple[float, float]
+
+    @classmethod
+    def from_json(cls, stored: dict[str, Any]) -> Self:
+        values: dict[str, Any] = stored | {
+            name: tuple(value) for name, value in stored.items() if isinstance(value, list)
+        }
+        values["settings"] = settings = stored_settings(stored["settings"])
+        values["categories"] = {name: tuple(texts) for name, texts in stored["categories"].items()}
+        values["schema"] = stored_schema(stored.get("schema"))
+        if "header" in stored:  # format 1
+            inputs, texts, values["is_log"] = stored["columns"] or (), stored["categories"], False
+            values["schema"] = schema_of_format_1(stored["kind"], values.pop("header"), inputs, texts, settings)
+        return cls(**values)
 
 
 def read_hdf5(path: Path, request: Request) -> Dataset:
@@ -67,7 +101,7 @@ def _stack(stored: h5py.Dataset, name: str) -> Stack:
     chunk = stored.chunks or (1, *shape[1:])
     row = math.prod(shape[1:]) * dtype.itemsize
     rows = min(chunk[0], max(1, 4 * LARGE_BYTES // row))
-    limits.require_memory(math.prod(chunk) * dtype.itemsize + rows * row, f"A chunk of {name}", "Save smaller chunks.")
+    require_memory(math.prod(chunk) * dtype.itemsize + rows * row, f"A chunk of {name}", "Save smaller chunks.")
 
     def blocks() -> Iterator[Array]:
         with reading(name, "an HDF5 array"), h5py.File(path, "r", locking=False) as file:
@@ -83,30 +117,26 @@ def _array(stored: h5py.Dataset, name: str) -> Array:
 
 
 def _prepared(path: Path, file: h5py.File, request: Request) -> Dataset:
-    if file.attrs["format_version"] != PREPARED_VERSION:
+    if file.attrs["format_version"] not in range(1, PREPARED_VERSION + 1):
         raise InputError(
-            f"{path} is prepared data of format {file.attrs['format_version']}, and this version reads format "
+            f"{path} is prepared data of format {file.attrs['format_version']}, and this version reads up to format "
             f"{PREPARED_VERSION}. Prepare it again, or upgrade parallel-nn."
         )
-    told: dict[str, Any] = json.loads(file[DESCRIPTION][()])
-    if (told["kind"] == "series") != (request.purpose == "forecast"):
-        raise InputError(
-            f"{path} was prepared for --task {told['task']}. Give that, or prepare it again for this task."
-        )
-    done = DataSettings.pick(told["settings"])
-    values = _stack(file["x"], f"{path}: x")
-    if not told["columns"] and told["kind"] != "series":
+    told = Description.from_json(json.loads(file[DESCRIPTION][()]))
+    if (told.kind == "series") != (request.purpose == "forecast"):
+        raise InputError(f"{path} was prepared for --task {told.task}. Give that, or prepare it again for this task.")
+    done, values = told.settings, _stack(file["x"], f"{path}: x")
+    if not told.columns and told.kind != "series":
         values = typed(values)
-    parts: dict[str, Any] = {key: _array(file[key], f"{path}: {key}") for key in EXTRAS if key in file}
-    parts |= {key: tuple(told[key]) for key in ("columns", "header", "outputs", "levels") if told[key]}
-    parts |= {key: told[key] for key in ("per_step", "usual_ink")}
-    if "y" in file and request.targets != "ignored":
-        parts["targets"] = _array(file["y"], f"{path}: y")
-    categories = {name: tuple(texts) for name, texts in told["categories"].items()}
-    data = Dataset(str(path), told["kind"], values, done, categories=categories, **parts)
+    keys = {**{key: key for key in EXTRAS}, **({} if request.targets == "ignored" else {"targets": "y"})}
+    arrays: dict[str, Any] = {part: _array(file[key], f"{path}: {key}") for part, key in keys.items() if key in file}
+    described = {name: value for name, value in vars(told).items() if name != "task"}
+    data = Dataset(str(path), values=values, **described, **arrays)
     _require_whole(data, request)
     if data.kind == "images":
         data = _further_steps(data, done, request)
+        if request.like and data.ids is not None and not request.settings.binarize:  # they were image files
+            data = replace(data, values=at_levels(data.values, request.like.levels))
     return replace(data, settings=_joined(path, done, request))
 
 
@@ -120,16 +150,21 @@ def _require_whole(data: Dataset, request: Request) -> None:
         raise InputError(f"{data.name} was prepared for --task regress. Give that, or prepare it again for this task.")
 
 
-def _further_steps(data: Dataset, done: DataSettings, request: Request) -> Dataset:
-    """Apply those of the wanted steps that `prepare` did not."""
-    wanted = request.settings
+def _require_steps(data: Dataset, done: DataSettings, request: Request) -> None:
+    """Refuse a file from which `prepare` took what is needed."""
     for step in ("crop", "binarize"):
-        if request.like and getattr(done, step) and not getattr(wanted, step):
+        if request.like and getattr(done, step) and not getattr(request.settings, step):
             raise InputError(
                 f"{data.name} was prepared with {flag(step)}, and the training data was not. Prepare it without."
             )
-    if wanted.colour and not done.colour:
+    if request.settings.colour and not done.colour:
         raise InputError(f"{data.name} was prepared in grey, and colour is needed. Prepare it again with --colour.")
+
+
+def _further_steps(data: Dataset, done: DataSettings, request: Request) -> Dataset:
+    """Apply those of the wanted steps that `prepare` did not."""
+    _require_steps(data, done, request)
+    wanted = request.settings
     sides: tuple[int, ...] | None = wanted.sides if wanted.size or not done.crop else None
     sides = request.like.shape[:2] if request.like and request.like.kind == "images" else sides
     left = replace(
@@ -149,9 +184,11 @@ def _further_steps(data: Dataset, done: DataSettings, request: Request) -> Datas
 def _joined(path: Path, done: DataSettings, request: Request) -> DataSettings:
     """The settings by which raw data would become what is trained on."""
     wanted = request.settings
+    if request.later.missing or request.later.decimal:
+        raise InputError(f"The cells of {path} were read when it was prepared. Give those options to prepare.")
     if request.like:
         return wanted
-    for name in ("target", "sequence", "time", "group", "ignore", "keep"):
+    for name in ("target", "sequence", "time", "group", "ignore", "keep", "missing", "decimal", "label_from"):
         if getattr(wanted, name) and str(getattr(wanted, name)).casefold() != str(getattr(done, name)).casefold():
             raise InputError(f"The columns of {path} were chosen when it was prepared. Give {flag(name)} to prepare.")
     both = {name: getattr(wanted, name) or getattr(done, name) for name in DataSettings.kinds()}

@@ -8,13 +8,11 @@ from typing import IO
 
 import numpy as np
 
-from parallel_nn.data import limits
-from parallel_nn.data.arrays.stacks import BLOCK_BYTES, LARGE_BYTES, UINT8, Stack, spans
+from parallel_nn.data.arrays.stacks import LARGE_BYTES, UINT8, Stack, spans
 from parallel_nn.data.dataset import reading
 from parallel_nn.errors import InputError
 from parallel_nn.models.patterns import Array, Mapped
-
-_PARSING_GROWTH = 12
+from parallel_nn.resources.memory import require_memory
 
 
 def is_gzip(path: Path) -> bool:
@@ -29,55 +27,6 @@ def unpacked(path: Path) -> IO[bytes]:
     from isal import igzip
 
     return igzip.open(path)
-
-
-def text_size(path: Path) -> int:
-    """The unpacked size of a text file. gzip declares none that can be trusted, so it is counted."""
-    with reading(path, "a text file"), unpacked(path) as file:
-        stored, size = path.stat().st_size, 0
-        if not is_gzip(path):
-            return stored
-        while block := file.read(BLOCK_BYTES):
-            if (size := size + len(block)) > max(LARGE_BYTES, limits.TEXT_RATIO * stored):
-                raise InputError(
-                    f"{path} unpacks to over {limits.TEXT_RATIO} times its size, the limit. Unpack it first."
-                )
-    return size
-
-
-def read_text(path: Path) -> str:
-    """A whole text file, if there is the memory to parse it."""
-    way_out = "Save the data as .npy or .h5, or as a folder with a table for each recording."
-    limits.require_memory(_PARSING_GROWTH * text_size(path), f"Reading {path}", way_out)
-    with reading(path, "a text file"), unpacked(path) as file:
-        return _decoded(path, file.read(), 0)
-
-
-def read_pieces(path: Path, size: int) -> Iterator[tuple[str, int]]:
-    """A text file in pieces of about `size` bytes that end outside quotes, each with the number of lines before it."""
-    before = 0
-    with reading(path, "a text file"), unpacked(path) as file:
-        while data := file.read(size):
-            data += file.readline(size)
-            quotes, more = data.count(b'"'), list[bytes]()
-            while quotes % 2 and len(more) < 1000 and sum(map(len, more)) < size:
-                more.append(file.readline(size))
-                quotes += more[-1].count(b'"')
-            if not (data := data + b"".join(more)).endswith(b"\n") and file.read(1):
-                raise InputError(f"{path} has a line of over {size:,} bytes. Save it with a line feed after each row.")
-            text = _decoded(path, data, before)
-            yield text, before
-            before += text.count("\n")
-
-
-def _decoded(path: Path, data: bytes, before: int) -> str:
-    if b"\0" in data:
-        raise InputError(f"{path} is not UTF-8 text: it has zero bytes in it. Save it as UTF-8.")
-    try:
-        return data.decode("utf-8-sig").replace("\r\n", "\n").replace("\r", "\n")
-    except UnicodeDecodeError as error:
-        line = before + data.count(b"\n", 0, error.start) + 1
-        raise InputError(f"{path}, line {line}: this is not UTF-8 text. Save the file as UTF-8.") from None
 
 
 def require_stored(name: str, shape: tuple[int, ...], dtype: np.dtype, most: int) -> None:
@@ -112,7 +61,7 @@ def streamed(
 ) -> Stack:
     """The C-ordered array that starts at `offset` in a stream which can only be read from its start."""
     row = math.prod(shape[1:]) * dtype.itemsize
-    limits.require_memory(2 * row, f"One pattern of {name}", "Check that the first axis counts the patterns.")
+    require_memory(2 * row, f"One pattern of {name}", "Check that the first axis counts the patterns.")
 
     def blocks() -> Iterator[Array]:
         with reading(name, "a whole array"), opened() as stream:

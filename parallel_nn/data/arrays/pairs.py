@@ -16,12 +16,7 @@ TARGET_NAMES = ("y", "labels", "label", "targets", "target")
 
 def choose_pair(path: Path, shapes: Shapes, request: Request) -> tuple[str, str | None, list[str]]:
     """The names of the patterns and of their targets, and a note where the choice was not plain."""
-    notes = []
-    shapes = {name: shape for name, shape in shapes.items() if shape}
-    side = "train" if request.like is None else "test"
-    if all(any(word in _words(name) for name in shapes) for word in ("train", "test")):
-        shapes = {name: shape for name, shape in shapes.items() if side in _words(name)}
-        notes.append(f"{path} holds a training and a test set; the {side} set is read: {listed(list(shapes))}.")
+    shapes, notes = _one_side(path, {name: shape for name, shape in shapes.items() if shape}, request)
     y = _asked_for(path, shapes, request)
     rest = [name for name in shapes if name != y]
     x = _one(rest, PATTERN_NAMES) or _only([name for name in rest if len(shapes[name]) > 1]) or _only(rest)
@@ -31,14 +26,26 @@ def choose_pair(path: Path, shapes: Shapes, request: Request) -> tuple[str, str 
     if request.targets == "ignored" or request.purpose == "forecast":
         return x, None, notes
     rest.remove(x)
+    if y := y or _one(rest, TARGET_NAMES):
+        return x, y, notes
     fitting = [name for name in rest if shapes[name][0] == shapes[x][0]]
-    y = y or _one(rest, TARGET_NAMES)
-    if y is None and fitting and (request.targets == "required" or x != "x"):
-        y = _only(fitting)
-        if y is None and request.targets == "required":
-            raise InputError(f"{path} has several arrays that could be targets: {listed(fitting)}. Give --target.")
-        notes += [f"The targets of {path} are taken to be {y!r}."] if y else []
-    return x, y, notes
+    y = _unnamed_targets(path, fitting, request) if request.targets == "required" or x != "x" else None
+    return x, y, notes + [f"The targets of {path} are taken to be {y!r}."] * bool(y)
+
+
+def _one_side(path: Path, shapes: Shapes, request: Request) -> tuple[Shapes, list[str]]:
+    """Of a file with a training and a test set, the one that is asked for."""
+    if not all(any(word in _words(name) for name in shapes) for word in ("train", "test")):
+        return shapes, []
+    side = "train" if request.like is None else "test"
+    shapes = {name: shape for name, shape in shapes.items() if side in _words(name)}
+    return shapes, [f"{path} holds a training and a test set; the {side} set is read: {listed(list(shapes))}."]
+
+
+def _unnamed_targets(path: Path, fitting: list[str], request: Request) -> str | None:
+    if len(fitting) > 1 and request.targets == "required":
+        raise InputError(f"{path} has several arrays that could be targets: {listed(fitting)}. Give --target.")
+    return _only(fitting)
 
 
 def labels_beside(path: Path) -> Path | None:

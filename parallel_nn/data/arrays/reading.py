@@ -9,11 +9,14 @@ from parallel_nn.data.arrays.stacks import Stack, require_finite, typed
 from parallel_nn.data.dataset import Dataset, Request
 from parallel_nn.data.encoding import Kind
 from parallel_nn.data.images.pictures import levels_of, treat_array
+from parallel_nn.data.labels import value_of
 from parallel_nn.errors import InputError
 from parallel_nn.models.patterns import Array
 
 _CHANNELS = (1, 2, 3, 4)
 _LEAST_SIDE = 3
+_WIDE = 5
+"""A series with so many columns for each step has its axes swapped."""
 
 
 def from_stack(name: str, x: Stack, y: Array | None, request: Request, starts: Array | None = None) -> Dataset:
@@ -52,6 +55,13 @@ def _series(name: str, x: Stack, request: Request, starts: Array | None) -> Data
             f"{x.shape} and type {x.dtype}. For many sequences, give --task regress or --task classify."
         )
     values = x.array().reshape(x.shape[0], -1).astype(np.float64)
+    if request.like is None and values.shape[1] >= _WIDE * len(values):
+        raise InputError(
+            f"{x.name} would be one series of only {len(values)} steps, in {values.shape[1]:,} columns. For that many "
+            "series of the same times, give them as columns: (steps, series)."
+        )
+    codes = [float(code) for code in request.missing if value_of(code) is not None]
+    values[np.isin(values, codes)] = np.nan
     require_finite(x.name, np.where(np.isnan(values), 0, values))
     return Dataset(name, "series", Stack.of(x.name, values), request.settings)
 

@@ -8,13 +8,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from parallel_nn.data.limits import require_memory
 from parallel_nn.errors import InputError
 from parallel_nn.models.patterns import Array, Mapped
+from parallel_nn.resources.memory import require_memory
 
 BLOCK_BYTES = 2**22
 LARGE_BYTES = 2**25
 """From this size on, an array that is usable as it lies in its file is mapped and not read."""
+LARGEST = 1e36
+"""float32 ends at 3.4e38, and values near there are the marks for gaps of netCDF and GIS files."""
 
 UINT8, INT8, FLOAT32, FLOAT64 = VALUE_TYPES = tuple(map(np.dtype, (np.uint8, np.int8, np.float32, np.float64)))
 
@@ -52,6 +54,10 @@ class Stack:
             return self.changed(lambda block: block.reshape(len(block), *shape), shape, self.dtype)
         whole, file = self.whole.reshape(self.shape[0], *shape), self.file
         return Stack.of(self.name, whole, file and Mapped(file.path, file.offset, whole.shape, file.dtype, file.stamp))
+
+    def view(self) -> Array:
+        """All of it, in any order of the axes in memory."""
+        return self.array() if self.whole is None else self.whole
 
     def array(self) -> Array:
         """All of it, C-contiguous."""
@@ -116,9 +122,15 @@ def _checked(stack: Stack) -> Iterator[Array]:
 
 
 def require_finite(name: str, block: Array, first: int = 0) -> None:
-    """Name the first cell that is NaN or infinite, in a block that starts at row `first`."""
-    if block.dtype.kind == "f" and not (finite := np.isfinite(block)).all():
-        cell = np.unravel_index(finite.argmin(), block.shape)
-        place = ", ".join(map(str, (cell[0] + first, *cell[1:])))
-        value = "NaN" if np.isnan(block[cell]) else block[cell]
-        raise InputError(f"{name}[{place}] is {value}. Replace the value, or leave that pattern out.")
+    """Name the first cell that is NaN, infinite or too large, in a block that starts at row `first`."""
+    if block.dtype.kind == "f" and block.size and not -LARGEST < float(block.min()) <= float(block.max()) < LARGEST:
+        cell = np.unravel_index((np.abs(block) < np.float64(LARGEST)).argmin(), block.shape)
+        place, value = f"{name}[{', '.join(map(str, (cell[0] + first, *cell[1:])))}]", block[cell]
+        if np.isfinite(value):
+            raise InputError(
+                f"{place} is {value:g}, too large to compute with. If it marks a gap, replace it; otherwise scale the "
+                "data down."
+            )
+        raise InputError(
+            f"{place} is {'NaN' if np.isnan(value) else value}. Replace the value, or leave that pattern out."
+        )

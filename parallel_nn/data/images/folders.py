@@ -12,15 +12,16 @@ from PIL import Image
 from parallel_nn import kernels
 from parallel_nn.data import limits
 from parallel_nn.data.arrays.stacks import BLOCK_BYTES, UINT8, Stack
-from parallel_nn.data.cores import usable_cores
 from parallel_nn.data.dataset import Dataset, Request
 from parallel_nn.data.encoding import Ink
 from parallel_nn.data.images.image_files import decoded, opened, upright_sides
-from parallel_nn.data.images.listing import Listing, list_folder
+from parallel_nn.data.images.listing import Listing, labels_from_names, list_folder
 from parallel_nn.data.images.pictures import at_levels, ink_notes, stretched, treated
 from parallel_nn.data.images.scans import usual_ink
 from parallel_nn.errors import InputError
 from parallel_nn.models.patterns import Array
+from parallel_nn.resources.cores import usable_cores
+from parallel_nn.resources.memory import require_memory
 from parallel_nn.settings.data import DataSettings
 
 _SAMPLE = 64
@@ -40,7 +41,7 @@ def read_folder(folder: Path, request: Request) -> Dataset:
     if listing.images:
         data = _images(str(folder), listing, request)
     else:
-        from parallel_nn.data.tables.frames import read_recordings
+        from parallel_nn.data.tables.sources import read_recordings
 
         data = read_recordings(listing, request)
     return replace(data, files=tuple(folder / name for name in listing.ids))
@@ -49,7 +50,11 @@ def read_folder(folder: Path, request: Request) -> Dataset:
 def read_image_file(path: Path, request: Request) -> Dataset:
     if request.purpose == "forecast":
         raise InputError(f"--task forecast takes one series, and {path} is an image. Name a table or an array.")
-    return _images(str(path), Listing(path.parent, [path.name], None, True, []), request)
+    return _images(
+        str(path),
+        Listing(path.parent, [path.name], labels_from_names(path.parent, [path.name], request), True, []),
+        request,
+    )
 
 
 @dataclass(frozen=True)
@@ -111,7 +116,7 @@ def _images(name: str, listing: Listing, request: Request) -> Dataset:
     )
     decoder = _Decoder(listing.folder, settings, sides, usual, compiled)
     shape = (len(listing.ids), *sides, *[3] * settings.colour)
-    limits.require_memory(8 * int(np.prod(shape[1:])), "An image of that --size", "Give a smaller one.")
+    require_memory(8 * int(np.prod(shape[1:])), "An image of that --size", "Give a smaller one.")
 
     def blocks() -> Iterator[Array]:
         yield from _on_all_cores(decoder, listing.ids, max(1, BLOCK_BYTES // int(np.prod(shape[1:]))))

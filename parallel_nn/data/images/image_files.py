@@ -13,6 +13,7 @@ from PIL import ExifTags, Image, ImageOps
 from parallel_nn.data import limits
 from parallel_nn.data.dataset import reading
 from parallel_nn.errors import InputError
+from parallel_nn.resources.memory import require_memory
 
 # Named, so that no file can start a plug-in that runs another program, as EPS does.
 _FORMATS = ("JPEG", "PNG", "PPM", "BMP", "GIF", "DIB", "TIFF", "WEBP", "AVIF", "JPEG2000", "PCX", "TGA")
@@ -61,7 +62,7 @@ def decoded(image: Image.Image, colour: bool, least: tuple[int, ...] | None = No
     """
     mode = "RGB" if colour else "L"
     image.draft(mode, None if least is None else (least[0], least[1]) if _sideways(image) else (least[1], least[0]))
-    limits.require_memory(image.width * image.height * (2 if image.mode == "L" else 12), "An image", "Make it smaller.")
+    require_memory(image.width * image.height * (2 if image.mode == "L" else 12), "An image", "Make it smaller.")
     _scale_key_colour(image)
     tags = dict(getattr(image, "tag_v2", {}))
     ImageOps.exif_transpose(image, in_place=True)

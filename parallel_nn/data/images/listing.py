@@ -1,6 +1,7 @@
 """The files of a folder of data, in an order that is the same on every system."""
 
 import os
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,7 +9,7 @@ from pathlib import Path
 from parallel_nn.data.dataset import Request, listed, reading
 from parallel_nn.data.labels import natural
 from parallel_nn.data.sources import IMAGE_SUFFIXES, TABLE_SUFFIXES, suffix
-from parallel_nn.errors import InputError
+from parallel_nn.errors import InputError, setting
 
 _SYSTEM_FOLDERS = ("__macosx", "@eadir", "$recycle.bin", "__pycache__")
 _PAPERS = ("readme", "license", "licence", "notes", "copying")
@@ -48,8 +49,8 @@ def list_folder(folder: Path, request: Request) -> Listing:
             f" It holds {listed(['/'.join(parts) for parts in files], 4)}; to read a file, name it." if files else ""
         )
         raise InputError(f"{folder} has no images and no tables in it.{holds}")
-    labels = None
-    if request.targets != "ignored":
+    labels = labels_from_names(folder, [parts[-1] for parts in chosen], request)
+    if labels is None and request.targets != "ignored":
         chosen, labels = _labelled(folder, chosen)
     strays += sorted(set(files).difference(chosen))
     notes = []
@@ -58,6 +59,21 @@ def list_folder(folder: Path, request: Request) -> Listing:
         names = listed(["/".join(parts) for parts in strays], 3)
         notes.append(f"Passed over {len(strays):,} file(s) in {folder} that are not {kind}: {names}.")
     return Listing(folder, ["/".join(parts) for parts in chosen], labels, pictures, notes)
+
+
+def labels_from_names(folder: Path, names: list[str], request: Request) -> list[str] | None:
+    """The labels that files have in their names, if the settings say where. Later files may be labelled otherwise."""
+    pattern = request.settings.label_from
+    if pattern is None or request.targets == "ignored":
+        return None
+    matches = [re.search(pattern, name) for name in names]
+    labels = [next(filter(None, found.groups()), found[0]) if found else "" for found in matches]
+    if not all(labels) and (request.like is None or any(labels)):
+        raise InputError(
+            f"{setting('label_from')} {pattern} finds no label in the name of {folder / names[labels.index('')]}. "
+            "Give a pattern that fits every name, with the label in brackets."
+        )
+    return labels if all(labels) else None
 
 
 def _walk(folder: str, inside: Parts, above: frozenset[str], strays: list[Parts]) -> Iterator[Parts]:

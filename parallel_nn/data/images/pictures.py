@@ -9,8 +9,9 @@ from parallel_nn.data.arrays.stacks import BLOCK_BYTES, FLOAT32, UINT8, Stack
 from parallel_nn.data.dataset import Dataset, Request
 from parallel_nn.data.encoding import Ink
 from parallel_nn.data.images import scans
-from parallel_nn.data.limits import require_memory, require_pixels
+from parallel_nn.data.limits import require_pixels
 from parallel_nn.models.patterns import Array
+from parallel_nn.resources.memory import require_memory
 from parallel_nn.settings.data import DataSettings
 
 _BILINEAR = 2

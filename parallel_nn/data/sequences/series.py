@@ -5,11 +5,12 @@ from typing import Any
 
 import numpy as np
 
+from parallel_nn.data.arrays.stacks import Stack, require_finite
 from parallel_nn.data.dataset import Dataset, Loaded, Need, Split
 from parallel_nn.data.encoding import Column, Encoding
+from parallel_nn.data.sequences.gaps import carried_forward
 from parallel_nn.data.sequences.windows import take_windows
 from parallel_nn.data.splits import held_count, validation_count
-from parallel_nn.data.tables.columns import carried_forward
 from parallel_nn.errors import InputError, setting
 from parallel_nn.models.patterns import Array, Patterns
 
@@ -45,6 +46,7 @@ def fit(data: Dataset, validation: float = 0.0) -> Split:
         raise InputError("--train-per-class needs classes, and a series has none. Use --holdout to test on its end.")
     if settings.split == "random":
         raise InputError(f"A series is always tested on its end. Leave out {setting('split')}.")
+    data = _to_last_value(data)
     values, known = _filled(data, np.empty((0, data.values.shape[1])))
     end = len(values) - (held_count(settings.holdout, len(values), "rows") if settings.holdout else 0)
     window = settings.window or default_window(values[:end])
@@ -53,7 +55,7 @@ def fit(data: Dataset, validation: float = 0.0) -> Split:
     encoding = Encoding(
         *("series", "forecast", train.shape, (), names),
         columns=tuple(map(Column, data.columns)) if data.columns else None,
-        header=data.header,
+        schema=data.schema,
         settings=replace(settings, window=window, holdout=None, split=None),
         tail=tuple(map(tuple, values[end - window : end].tolist())),
         tail_times=() if data.times is None else tuple(data.times[max(0, end - window - 1) : end].tolist()),
@@ -90,13 +92,24 @@ def apply(data: Dataset, encoding: Encoding, targets: Need, sequel: bool = False
 
 
 def last_window(data: Dataset, encoding: Encoding) -> Array:
-    values = _filled(data, _past(data, encoding, False))[0][-encoding.shape[0] :]
+    values = _filled(_to_last_value(data), _past(data, encoding, False))[0][-encoding.shape[0] :]
     if len(values) < encoding.shape[0] or np.isnan(values).any():
         have = int((~np.isnan(values).any(axis=1)).sum())
         raise InputError(
             f"A forecast looks back {encoding.shape[0]} steps, and {data.name} has {have}. Give more rows."
         )
     return values
+
+
+def _to_last_value(data: Dataset) -> Dataset:
+    """The series without the rows at its end that have no value yet: the forecast starts at the first of them."""
+    values = data.values.array()
+    end = len(values) - int(np.isnan(values[::-1]).all(axis=1).argmin())
+    if end < len(values):
+        data.notes.append(f"The last {len(values) - end:,} row(s) of {data.name} have no value; forecasts start there.")
+    return replace(
+        data, values=Stack.of(data.name, values[:end]), times=None if data.times is None else data.times[:end]
+    )
 
 
 def _past(data: Dataset, encoding: Encoding, sequel: bool) -> Array:
@@ -111,6 +124,7 @@ def _past(data: Dataset, encoding: Encoding, sequel: bool) -> Array:
 def _filled(data: Dataset, past: Array) -> tuple[Array, Array]:
     """The rows with their gaps filled from the left, and a mask of those that had no gap."""
     values = np.concatenate([past, data.values.array()], dtype=np.float64)
+    require_finite(data.name, np.where(np.isnan(values), 0, values)[len(past) :])
     return carried_forward(values, np.array([0, len(values)])), np.isfinite(values.sum(axis=1))
 
 

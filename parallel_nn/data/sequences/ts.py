@@ -5,16 +5,17 @@ from pathlib import Path
 
 import numpy as np
 
-from parallel_nn.data.arrays.packed import read_text
 from parallel_nn.data.arrays.reading import from_stack, starts_of
 from parallel_nn.data.arrays.stacks import Stack
 from parallel_nn.data.dataset import Dataset, Request
-from parallel_nn.data.labels import spelling, tidy
-from parallel_nn.data.tables.columns import bridged
+from parallel_nn.data.labels import spelling, tidy, value_of
+from parallel_nn.data.sequences.gaps import bridged
+from parallel_nn.data.text_files import read_text
 from parallel_nn.errors import InputError
 from parallel_nn.models.patterns import Array
 
-_STAMPED = re.compile(r"\([^(),]*,([^(),]*)\)")
+_STAMPED = re.compile(r"\(([^(),]*),([^(),]*)\)")
+_COLON_BETWEEN_CHANNELS = re.compile(r":(?![^()]*\))")
 
 
 def read_ts(path: Path, request: Request) -> Dataset:
@@ -32,9 +33,11 @@ def read_ts(path: Path, request: Request) -> Dataset:
                     raise ValueError("data comes before the line @data")
                 tags[tag.lower()] = words
                 continue
-            channels = (_STAMPED.sub(r"\1", line) if _true(tags, "@timestamps") else line).split(":")
+            channels = _aligned(line) if _true(tags, "@timestamps") else line.split(":")
             if _true(tags, "@classlabel") or _true(tags, "@targetlabel"):
                 labels.append(_label(channels.pop(), tags))
+            elif not channels[-1].strip():  # aeon ends a line without a label in a colon
+                channels.pop()
             sequences.append(_sequence(channels, tags, sequences[0] if sequences else None))
         except ValueError as error:
             raise InputError(f"{path}, line {number}: {str(error)[:200]}. Correct the line, or remove it.") from None
@@ -60,6 +63,28 @@ def from_sequences(name: str, sequences: list[Array], targets: Array | None, req
     return data
 
 
+def _aligned(line: str) -> list[str]:
+    """A line's parts without their time stamps: each channel has a value, or "?", for every time that any has."""
+    parts = _COLON_BETWEEN_CHANNELS.split(line)
+    stamped = [_STAMPED.findall(part) for part in parts]
+    channels = [{_moment(stamp.strip()): value for stamp, value in pairs} for pairs in stamped]
+    if any(len(channel) < len(pairs) for channel, pairs in zip(channels, stamped, strict=True)):
+        raise ValueError("a time stamp comes twice in one channel")
+    times = sorted({time for channel in channels for time in channel})
+    return [
+        ",".join(channel.get(time, "?") for time in times) if channel else part
+        for part, channel in zip(parts, channels, strict=True)
+    ]
+
+
+def _moment(stamp: str) -> float:
+    if value_of(stamp) is not None:
+        return float(stamp)
+    from pandas import Timestamp
+
+    return Timestamp(stamp).timestamp()
+
+
 def _true(tags: dict[str, list[str]], tag: str) -> bool:
     return [word.lower() for word in tags.get(tag, [])[:1]] == ["true"]
 
@@ -68,7 +93,8 @@ def _label(text: str, tags: dict[str, list[str]]) -> str:
     label, declared = tidy(text), tags.get("@classlabel", [])[1:]
     if not label or "," in label:
         raise ValueError("it does not end in a colon and a target")
-    if declared and label not in declared and spelling(label) not in map(spelling, declared):
+    # Spaces both part the declared labels and lie within them.
+    if declared and f" {label} " not in f" {' '.join(declared)} " and spelling(label) not in map(spelling, declared):
         raise ValueError(f"the label {label!r} is not among those of @classLabel")
     return label
 

@@ -5,9 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from parallel_nn.data.limits import require_memory
 from parallel_nn.errors import InputError
 from parallel_nn.models.patterns import Array, Patterns
+from parallel_nn.resources.memory import require_memory
 
 
 def take_windows(steps: Array, firsts: Array, window: int) -> Array:
@@ -42,6 +42,31 @@ def windowed(
     notes = [f"Left out {short:,} recording(s) shorter than the window of {window} steps."] if short else []
     names = [f"{ids[owner]}@{offset}" for owner, offset in zip(owners.tolist(), offsets.tolist(), strict=True)]
     return Patterns(x, y, None, patterns.per_step), names, notes
+
+
+def covering(
+    patterns: Patterns, ids: Sequence[str], window: int, stride: int | None, per_step: bool
+) -> tuple[Patterns, list[str]]:
+    """Windows that leave no step out, and their ids.
+
+    With an answer for each step they lie end to end, and a recording's last one may be short. Otherwise the last one
+    ends where the recording does, and a recording shorter than the window repeats its first step to fill it.
+    """
+    steps, stride = patterns.x.reshape(-1, patterns.x.shape[-1]), window if per_step else min(stride or window, window)
+    lengths = patterns.lengths
+    counts = -(-np.maximum(0, lengths - window) // stride) + 1
+    owners = np.repeat(np.arange(len(patterns)), counts)
+    starts = (np.cumsum(lengths) - lengths)[owners]
+    offsets = (np.arange(len(owners)) - np.repeat(np.cumsum(counts) - counts, counts)) * stride
+    if per_step:
+        windows = squared(Patterns(steps, starts=np.append(starts + offsets, len(steps))))
+    else:
+        offsets = np.minimum(offsets, lengths[owners] - window)
+        require_memory(len(owners) * window * (8 + steps[:1].nbytes), "Cutting the windows", "Give fewer rows at once.")
+        windows = Patterns(steps[starts[:, None] + np.maximum(0, offsets[:, None] + np.arange(window))])
+    return windows, [
+        f"{ids[owner]}@{max(0, offset)}" for owner, offset in zip(owners.tolist(), offsets.tolist(), strict=True)
+    ]
 
 
 def squared(patterns: Patterns) -> Patterns:

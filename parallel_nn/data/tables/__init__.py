@@ -1,1 +1,1 @@
-"""Tables in files and data frames."""
+"""Tables: `dialect` finds the rows, `inference` decides the `schema` once, and `reading` applies it on every read."""

@@ -8,9 +8,14 @@ from decimal import Decimal
 
 MISSING = frozenset({"", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "?", "<NA>"})
 """In any column."""
-_NO_NUMBER = frozenset({"na", "n/a", "n.a.", "nan", "null", "none", "missing", "-", "--", ".", "\u2013", "\u2014"})
+_NO_NUMBER = ("na", "n/a", "n.a.", "nan", "null", "none", "missing", "-", "--", ".", "\u2013", "\u2014")
+NO_NUMBER = MISSING | {case(word) for word in _NO_NUMBER for case in (str.lower, str.upper, str.title)}
 """In a column of numbers; among text, "None" is a category like any other."""
+INTEGER = re.compile(r"0|-?[1-9][0-9]{0,14}")
+MAGNITUDES = "K/M/B"
+"""Stands for the unit of a column such as 950, 262.2K, 1.1M."""
 
+_POWERS = {"k": "e3", "K": "e3", "M": "e6", "B": "e9", "bn": "e9", "T": "e12"}
 _SIGNS = str.maketrans({"\u2212": "-", "\u2013": "-", **dict.fromkeys("$\u20ac\u00a3\u00a5\u20b9")})
 _ONES = str.maketrans("23456789", "1" * 8)
 _GROUPED = r"\d{{1,3}}(?:{0}\d{{2}})*(?:{0}\d{{3}})+"
@@ -31,9 +36,21 @@ _DATE = re.compile(
 )
 
 
-def is_missing(text: str) -> bool:
-    """Whether a tidied cell in a column of numbers stands for no value."""
-    return text in MISSING or text.lower() in _NO_NUMBER
+def words(name: str) -> list[str]:
+    """The words of a column's name, in lower case and without a unit in brackets."""
+    name = re.sub(r"[(\[].*", "", name) or name
+    return re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())
+
+
+def bare(name: str) -> str:
+    """What the different spellings of a column's name have in common."""
+    return "".join(filter(str.isalnum, name.casefold()))
+
+
+def are_plain(texts: Iterable[str], mark: str) -> bool:
+    """Whether pandas can read these cells as numbers."""
+    plain = re.compile(rf"[+-]?[0-9]*{',' if mark == 'comma' else '[.]'}?[0-9]*([eE][+-]?[0-9]+)?")
+    return all(text in NO_NUMBER or plain.fullmatch(text) for text in texts)
 
 
 def number(text: str, mark: str) -> float | None:
@@ -50,13 +67,27 @@ def number(text: str, mark: str) -> float | None:
     return float(Decimal(digits).scaleb(-2)) if found["percent"] else float(digits)
 
 
-def without_unit(texts: list[str]) -> list[str]:
-    """The different texts of a column without the unit that most of them end in, as in "5.1 cm"."""
-    units = Counter(found[1] for text in texts if (found := _UNIT.fullmatch(text)))
+def unit_of(texts: list[str]) -> str:
+    """The unit that most of a column's different texts end in, as in "5.1 cm", or `MAGNITUDES`, or nothing."""
+    texts = texts[:: len(texts) // 1000 + 1]
+    units = Counter(found[1] for text in texts if (found := _UNIT.fullmatch(text.translate(_SIGNS))))
     unit, count = max(units.items(), key=lambda item: item[1], default=("", 0))
-    if count < 3 or 2 * count <= len(texts):
-        return texts
-    return [text.removesuffix(unit).strip() if _UNIT.fullmatch(text) else text for text in texts]
+    if units.total() >= 3 and set(units) <= set(_POWERS) and (len(units) > 1 or sum(map(is_number, texts)) > 1):
+        return MAGNITUDES
+    return unit if count >= 3 and 2 * count > len(texts) else ""
+
+
+def numbers(texts: list[str], unit: str, usual_mark: str) -> list[float | None]:
+    """The values of a column's different texts: NaN for a missing one, and None for one that is no number."""
+    if unit:
+        endings = _POWERS if unit == MAGNITUDES else {unit: ""}
+        ending = re.compile(rf"(?<=[\d.,]) ?({'|'.join(map(re.escape, endings))})$")
+        texts = [ending.sub(lambda found: endings[found[1]], text) for text in texts]
+    if len(texts) > 1000 and not any(map(is_number, texts[:: len(texts) // 1000])):  # spares reading names and dates
+        return [None] * len(texts)
+    marks = decimal_marks(texts)[0]
+    mark = marks.pop() if len(marks) == 1 else usual_mark
+    return [float("nan") if text in NO_NUMBER else number(text, mark) for text in texts]
 
 
 def is_number(text: str) -> bool:

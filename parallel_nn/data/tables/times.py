@@ -1,6 +1,5 @@
 """Columns that tell the time, and the order that they give."""
 
-import re
 import warnings
 
 import numpy as np
@@ -9,22 +8,23 @@ from pandas.tseries.api import guess_datetime_format
 
 from parallel_nn.data.dataset import listed
 from parallel_nn.data.tables import cells
-from parallel_nn.data.tables.sheets import Sheet
-from parallel_nn.errors import InputError
+from parallel_nn.data.tables.cells import words
+from parallel_nn.data.tables.schema import Names
+from parallel_nn.data.tables.table import Table
+from parallel_nn.errors import InputError, setting
 from parallel_nn.models.patterns import Array
 
-_PARTS = ("year", "month", "day", "hour", "minute", "second")
+HOUR, DAY, YEAR = 3600, 86400, 372 * 86400
+"""In seconds. A time in several columns is counted in months of 31 days, which keeps its order."""
+_PARTS = {"year": YEAR, "yr": YEAR, "quarter": YEAR / 4, "month": YEAR / 12, "week": 7 * DAY, "day": DAY}
+_PARTS |= {"dayofyear": DAY, "hour": HOUR, "hr": HOUR, "minute": 60, "second": 1, "weekday": 0, "dayofweek": 0}
 _CLOCKS = {"date", "time", "datetime", "timestamp", "timestep", "step", "t", "ds", "period", "frame", "tick"}
-_CALENDAR = {*_PARTS, "yr", "quarter", "week", "weekday", "dayofweek", "dayofyear"}
 _MONTHS = {name: n for n, name in enumerate("jan feb mar apr may jun jul aug sep oct nov dec".split(), 1)}  # noqa: SIM905
-_FORMATS = ("%m/%Y", "%b %Y", "%b-%Y", "%Y %b", "%Y-%b", "%YM%m", "%H:%M", "%H:%M:%S", "%H:%M:%S.%f")
+_FORMATS = ("%m/%Y", "%b %Y", "%b-%Y", "%Y %b", "%Y-%b", "%YM%m")
 _SHORT_YEARS = ("%m/%d/%y", "%d/%m/%y", "%d.%m.%y", "%d-%m-%y", "%d-%b-%y", "%b-%y")
-
-
-def words(name: str) -> list[str]:
-    """The words of a column's name, in lower case and without a unit in brackets."""
-    name = re.sub(r"[(\[].*", "", name) or name
-    return re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())
+_TIME_OF_DAY = r"(?i)^(\d\d?)[:.]([0-5]\d)(?:[:.]([0-5]\d(?:\.\d+)?))? ?([ap]m)?$"
+_RESPELT = {r"(?<=[ T]\d\d)\.(\d\d)\.(\d\d)$": r":\1:\2", r"^(Q[1-4])[- /]?(\d{4})$": r"\2\1"}
+_RESPELT |= {rf"^(\d{{4}})[- ]?Q{n + 1}$": rf"\1-{3 * n + 1:02}" for n in range(4)}
 
 
 def is_clock_name(name: str) -> bool:
@@ -32,65 +32,131 @@ def is_clock_name(name: str) -> bool:
 
 
 def is_calendar_name(name: str) -> bool:
-    return "".join(words(name)) in _CALENDAR
+    return "".join(words(name)) in _PARTS
 
 
-def holds_dates(sheet: Sheet, name: str) -> bool:
-    if sheet.columns[name].dtype.kind in "iufb":
-        return False
-    texts = [text for text in sheet.coded(name)[1] if text not in cells.MISSING]
-    sample = texts[:: max(1, len(texts) // 50)]
+def holds_dates(table: Table, name: str) -> bool:
+    texts = [] if table.is_plain(name) else table.coded(name)[1]
+    sample = [text for text in texts[:: max(1, len(texts) // 50)] if text not in cells.MISSING]
     return 2 * sum(map(cells.is_date, sample)) > len(sample)
 
 
-def tells_time(sheet: Sheet, name: str) -> bool:
-    """Whether a column of a series says when, and not what: by its name, its dates, or its steady climb."""
-    if is_clock_name(name) or is_calendar_name(name) or holds_dates(sheet, name):
+def is_time(table: Table, name: str) -> bool:
+    return is_clock_name(name) or is_calendar_name(name) or holds_dates(table, name)
+
+
+def is_dated(table: Table, name: str, timestamps: bool = False) -> bool:
+    """Whether a column tells the time by itself, as no hour does. With `timestamps`, large rising numbers do."""
+    if holds_dates(table, name) or is_clock_name(name) or words(name) in (["year"], ["yr"]):
         return True
-    if not sheet.is_clean(name) or len(sheet) < 3:
+    if not timestamps or name not in list(table.columns)[:3] or not table.is_clean(name):
         return False
-    values = sheet.numbers(name)
+    values = table.numbers(name)
+    return bool((values[0] > 1e9 or (_CLOCKS & set(words(name)))) and is_steady(values))
+
+
+def tells_time(table: Table, name: str) -> bool:
+    """Whether a column of a series says when, and not what: by its name, its dates, or its steady climb."""
+    if is_time(table, name) or not table.is_clean(name) or len(table) < 3:
+        return is_time(table, name)
+    values = table.numbers(name)
     steps = np.diff(values) * np.sign(values[-1] - values[0])
-    if (_CLOCKS | _CALENDAR) & set(words(name)) and (steps >= 0).all():
+    if {*_CLOCKS, *_PARTS} & set(words(name)) and (steps >= 0).all():
         return True
-    if name != next(iter(sheet.columns)) or not (steps > 0).all():
+    if name != next(iter(table.columns)) or not (steps > 0).all():
         return False
     years = values.min() >= 1000 and values.max() <= 2200 and steps.max() <= 1.2 * steps.min() and steps.max() <= 10
     return bool(_packed_dates(values) is not None or years or np.allclose(steps, steps[0], rtol=1e-3))
 
 
-def moments(sheet: Sheet, name: str) -> Array | None:
-    """A column as numbers that rise with time; None for text that cannot be read as dates."""
-    if (missing := sheet.keys(name) < 0).any():
-        raise InputError(f"{sheet.place(int(missing.argmax()))}: the time in column {name!r} is missing. Fill it in.")
-    if sheet.is_numeric(name):
-        values = sheet.numbers(name)
-        dates = _packed_dates(values)
-        return values if dates is None else dates
-    return _dates(sheet, name, sheet.texts(name))
+def is_steady(times: Array) -> bool:
+    return bool((np.diff(times) >= 0).all() or (np.diff(times) <= 0).all())
 
 
-def joint_moments(sheet: Sheet, names: list[str]) -> Array | None:
-    """The time that columns tell together: one that never repeats; year, month and so on; or a date and a clock."""
+def moments(table: Table, names: Names) -> Array | None:
+    """Numbers that rise with the time that some columns tell together; None for what only goes round, as weekdays do.
+
+    It is the sum of a date, a clock and named parts such as the hour. Other numbers each divide its smallest step.
+    """
+    terms, others = _terms(table, names)
+    if not terms and not others:
+        return None
+    times = np.sum(list(terms.values()), axis=0) if terms else others.pop(0)
+    for values in others:
+        if len(steps := np.diff(np.unique(times))) < len(table) - 1:
+            times = times + (values - values.min()) / (np.ptp(values) + 1) * (steps.min() if len(steps) else 1)
+    if "date" in terms:
+        return _over_clock_change(times)
+    if "clock" in terms and is_steady(past_midnight := np.unwrap(times, period=DAY)):
+        return past_midnight
+    goes_round = terms and not {"clock", YEAR} & set(terms) and (len(terms) > 1 or len(np.unique(times)) < len(times))
+    return None if goes_round and not is_steady(times) else times
+
+
+def _terms(table: Table, names: Names) -> tuple[dict[str | float, Array], list[Array]]:
+    """The "date", the "clock" and each named part under its length, all in seconds; and the other numbers."""
+    terms, others = dict[str | float, Array](), []
     for name in names:
-        if len(names) == 1 or len(np.unique(sheet.keys(name))) == len(sheet):
-            return moments(sheet, name)
-    parts = {part: name for name in names if (part := "".join(words(name))) in _PARTS}
-    if {"year", "month"} <= set(parts):
-        months = sheet.texts(parts["month"])
-        fields = {part: sheet.numbers(name) for part, name in parts.items() if sheet.is_clean(name)}
-        named = [_MONTHS.get(month[:3].lower(), np.nan) for month in months]
-        return _seconds(pd.to_datetime(pd.DataFrame({"day": 1, "month": named, **fields}), errors="coerce"))
-    texts = [name for name in names if holds_dates(sheet, name)]
-    return _dates(sheet, texts[0], sheet.texts(texts[0]) + " " + sheet.texts(texts[1])) if len(texts) == 2 else None
+        unit = _PARTS.get("".join(words(name)))
+        values, kind = (None, "") if unit == 0 else _column(table, name) or (None, "")
+        if values is not None and kind == "number" and unit and (len(names) > 1 or unit != YEAR):
+            packed = unit == HOUR and len(names) > 1 and values.max() >= 100  # 1530 is half past three
+            terms.setdefault(unit, unit * (values // 100 + values % 100 / 60 if packed else values))
+        elif values is not None:
+            others.append(values) if kind == "number" else terms.setdefault(kind, values)
+    repeated = _repeated(terms)
+    return {kind: values for kind, values in terms.items() if kind not in repeated}, others
 
 
-def _seconds(dates: pd.Series) -> Array | None:
-    return None if dates.isna().any() else dates.to_numpy("datetime64[us]").astype(np.int64) / 1e6
+def _repeated(terms: dict[str | float, Array]) -> list[str | float]:
+    """The terms that others hold already, as a date holds its month."""
+    if "date" in terms and (terms["date"] % DAY).any():
+        return ["clock", *_PARTS.values()]
+    coarse = [u for u in _PARTS.values() if u >= DAY] if "date" in terms else [YEAR / 4, 7 * DAY] * (YEAR / 12 in terms)
+    return [*coarse, *[HOUR, 60, 1] * ("clock" in terms)]
+
+
+def _over_clock_change(times: Array) -> Array:
+    """Times in which the hour that comes twice, in a night of either hemisphere's autumn, keeps the file's order."""
+    way = -1 if times[-1] < times[0] else 1
+    onward = times[::way]
+    steps = np.diff(onward)
+    back = np.flatnonzero(steps <= 0)
+    when = pd.to_datetime(onward[back + 1], unit="s", errors="coerce")
+    if not 0 < len(back) <= np.ptp(times) / (300 * DAY) + 1 or (steps[back] + HOUR != np.median(steps)).any():
+        return times
+    if not (when.month.isin((3, 4, 9, 10, 11)) & (when.hour <= 3)).all():
+        return times
+    held = np.maximum.accumulate(onward)
+    return (held + (np.arange(len(held)) - np.searchsorted(held, held)) * np.median(steps) / (2 * HOUR))[::way]
+
+
+def _column(table: Table, name: str) -> tuple[Array, str] | None:
+    """A column as a "date" or a "clock" in seconds, or as a "number"; None for words, such as those for seasons."""
+    table.filled_keys(name)
+    if table.is_numeric(name):
+        dates = _packed_dates(table.numbers(name))
+        return (table.numbers(name), "number") if dates is None else (dates, "date")
+    codes, found = table.coded(name)
+    texts = pd.Series(found)
+    if not texts[:50].str.contains(r"\d").any():
+        months = texts.str[:3].str.lower().map(_MONTHS).to_numpy(np.float64)
+        return (months[codes], "number") if is_calendar_name(name) and not np.isnan(months).any() else None
+    if texts[:50].str.match(_TIME_OF_DAY).all() and (
+        ":" in found[0] or {"time", "hour"} & set(words(name)) or texts.str.contains(r"^00\.|\.00\.").any()
+    ):
+        clock = texts.str.extract(_TIME_OF_DAY)
+        hours, minutes, seconds = (clock[part].astype(float) for part in range(3))
+        hours = hours.where(clock[3].isna(), hours % 12 + 12 * (clock[3].str.lower() == "pm"))
+        if not hours.hasnans:
+            return (hours * HOUR + minutes * 60 + seconds.fillna(0)).to_numpy()[codes], "clock"
+    dates = _parsed(texts, "ISO8601")
+    return (_dates(table, name, texts.replace(_RESPELT, regex=True)) if dates is None else dates)[codes], "date"
 
 
 def _parsed(texts: Array, form: str) -> Array | None:
-    return _seconds(pd.to_datetime(pd.Series(texts), format=form, errors="coerce", utc=True).dt.tz_localize(None))
+    dates = pd.to_datetime(pd.Series(texts), format=form, errors="coerce", utc=True).dt.tz_localize(None)
+    return None if dates.hasnans else dates.to_numpy("datetime64[us]").astype(np.int64) / 1e6
 
 
 def _packed_dates(values: Array) -> Array | None:
@@ -101,27 +167,27 @@ def _packed_dates(values: Array) -> Array | None:
     return None
 
 
-def _dates(sheet: Sheet, name: str, texts: Array) -> Array | None:
-    if (exact := _parsed(texts, "ISO8601")) is not None:
-        return exact
-    if all(re.fullmatch(r"\d{4}[- ]?Q[1-4]", text) for text in texts):
-        return np.array([int(text[:4]) + int(text[-1]) / 4 for text in texts])
+def _dates(table: Table, name: str, texts: pd.Series) -> Array:
+    """A column's different dates, in seconds. Whether the day or the month is first follows from their order."""
     with warnings.catch_warnings(action="ignore"):
-        forms = [guess_datetime_format(text, dayfirst=day) for text in (texts[0], texts[-1]) for day in (False, True)]
+        forms = [guess_datetime_format(texts.iloc[end], dayfirst=day) for end in (0, -1) for day in (False, True)]
     found = {
         form: seconds
-        for form in dict.fromkeys([*filter(None, forms), *_FORMATS, *_SHORT_YEARS])
+        for form in dict.fromkeys(filter(None, [table.date_format, "ISO8601", *forms, *_FORMATS, *_SHORT_YEARS]))
         if _parsed(texts[:1], form) is not None and (seconds := _parsed(texts, form)) is not None
     }
-    steady = [seconds for seconds in found.values() if (np.diff(seconds) >= 0).all() or (np.diff(seconds) <= 0).all()]
-    if steady:  # 01/02 and 01/03 are a month apart if that makes the steps even
-        return min(
-            steady, key=lambda seconds: np.ptp(np.diff(seconds)) / (np.ptp(seconds) or 1) if len(seconds) > 1 else 0
+    steady = [form for form, seconds in found.items() if is_steady(seconds)]
+    sure = steady or [form for form in found if "%y" not in form or form == table.date_format]  # or the century is not
+    if table.date_format not in sure:
+        if not steady and len({np.argsort(found[form], kind="stable").tobytes() for form in sure}) != 1:
+            cause = "could have the day or the month first" if sure else "cannot all be read"
+            raise InputError(
+                f"{table.place(0)}: dates such as {listed(texts[:1].tolist())} in column {name!r} {cause}, and the "
+                f"order of the rows depends on it. Write them as 2024-12-31, or give {setting('ignore')} {name!r} "
+                "to take the rows in the order of the file."
+            )
+        # 01/02 and 01/03 are a month apart if that makes the steps even.
+        table.date_format = min(
+            sure, key=lambda f: np.ptp(np.diff(found[f])) / np.ptp(found[f]) if np.ptp(found[f]) else 0
         )
-    readings = [seconds for form, seconds in found.items() if "%y" not in form]  # no sorting across a guessed century
-    if any(not np.array_equal(np.argsort(readings[0], kind="stable"), np.argsort(r, kind="stable")) for r in readings):
-        raise InputError(
-            f"{sheet.place(0)}: dates such as {listed(texts[:1])} in column {name!r} could have the day or the month "
-            "first, and the order of the rows depends on it. Write them as 2024-12-31."
-        )
-    return readings[0] if readings else None
+    return found[str(table.date_format)]

@@ -1,0 +1,147 @@
+"""A table from a file. Its first rows give the dialect and the columns' types, and pandas reads it piece by piece."""
+
+import io
+import shutil
+import tempfile
+import warnings
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from parallel_nn.data.dataset import Request, listed, reading
+from parallel_nn.data.tables import cells
+from parallel_nn.data.tables.dialect import Dialect, Record, find_dialect, rows_of
+from parallel_nn.data.tables.table import Table, distinct_names
+from parallel_nn.data.text_files import survey
+from parallel_nn.errors import InputError
+from parallel_nn.models.patterns import Array
+from parallel_nn.resources.memory import free_bytes
+
+PIECE_SIZE = 2**21
+SPILLED_BYTES = 2**26
+Pieces = Callable[[], Iterable[tuple[str, bool]]]
+
+
+def room(columns: int, rows: int) -> Array:
+    """An empty matrix (columns, rows): in memory or, where that is short, mapped from a temporary file."""
+    size, folder = 8 * columns * rows, tempfile.gettempdir()
+    if size < SPILLED_BYTES or 4 * size < free_bytes():
+        return np.empty((columns, rows))
+    if shutil.disk_usage(folder).free < 2 * size:
+        raise InputError(f"The table needs {2 * size / 1e9:,.2f} GB of memory, or of room in {folder}. Set TMPDIR.")
+    with tempfile.TemporaryFile() as file:
+        return np.asarray(np.memmap(file, np.float64, "w+", shape=(columns, rows)))
+
+
+def read_text_table(path: Path, request: Request) -> Table:
+    file = survey(path)
+    return parse(str(path), lambda: file.pieces(PIECE_SIZE), file.most_lines, request)
+
+
+def parse(name: str, pieces: Pieces, most_rows: int, request: Request, separator: str | None = None) -> Table:
+    """The table in some text. Columns with neither a name nor a value are left out."""
+    with reading(name, "a table"):
+        dialect = find_dialect(name, next(iter(pieces()), ("",))[0], request, separator)
+        sample, everything = list(zip(*dialect.sample, strict=True)), range(dialect.width)
+        texts = {place for place in everything if not cells.are_plain(sample[place], dialect.decimal)}
+        texts = set(everything) if (dialect.decimal, dialect.separator) == ("comma", ",") else texts
+        columns, lines, skipped = _columns(dialect, pieces, most_rows, everything, texts)
+    header = dialect.header or [""] * dialect.width
+    used = [place for place in everything if header[place] or not _is_empty(columns[place], cells.MISSING)]
+    if not used:
+        raise InputError(f"{name} has no values in it. Give a table with data.")
+
+    def written(position: int) -> Any:
+        place = used[position]
+        if all(cells.INTEGER.fullmatch(cell) for cell in sample[place]):
+            values = columns[place].to_numpy()
+            if abs(values).max() < 1e15 and (values == np.rint(values)).all():
+                return values.astype(np.int64)
+        return _columns(dialect, pieces, most_rows, [place], {place})[0][place]
+
+    named = dict(zip(distinct_names(name, [header[place] for place in used]), map(columns.get, used), strict=True))
+    table = Table(name, named, lambda row: f"{name}, line {lines[row]}", dialect.header is not None, written)
+    table.decimal, table.preamble = dialect.decimal, dialect.preamble
+    if skipped := dialect.above + skipped:
+        numbers = ", ".join(str(record.line) for record in skipped[:8])
+        table.notes.append(
+            f"Passed over line {numbers} of {name}, as no part of the table: {listed([skipped[0].text])}."
+        )
+    if dialect.width == 1 and (empty := lines[-1] - lines[0] + 1 - len(lines)):
+        table.notes.append(f"Passed over {empty:,} empty line(s) in {name}. Write NA where a value is missing.")
+    return table
+
+
+def _columns(
+    dialect: Dialect, pieces: Pieces, most_rows: int, places: Sequence[int], texts: set[int]
+) -> tuple[dict[int, Any], Array, list[Record]]:
+    """The columns at some places, each row's line, and the records that are no rows. `texts` are read as text."""
+    plain = [place for place in places if place not in texts]
+    numbers, parts = room(len(plain), most_rows), {place: list[Any]() for place in texts}
+    lines, skipped, done, before = list[Array](), list[Record](), 0, 0
+    for text, last in pieces():
+        text = text.replace(dialect.closer + "\n", "\n") if dialect.closer else text
+        frame = None if last or not before else _regular(text, dialect, texts, places)
+        if frame is None:
+            rows, others = rows_of(text, before, last, dialect)
+            frame = _frame("\n".join(row.text for row in rows), dialect, texts, places, rows)
+            lines.append(np.array([row.line for row in rows], np.int64))
+            skipped, before = skipped + others, before + text.count("\n")
+        else:
+            lines.append(before + 1 + np.arange(len(frame)))
+            before += len(frame)
+        if len(frame) and (unforeseen := _not_numbers(frame) - texts):
+            return _columns(dialect, pieces, most_rows, places, texts | unforeseen)
+        numbers[:, done : done + len(frame)] = frame[plain].to_numpy(np.float64).T
+        for place, part in parts.items():
+            part += [frame[place].array] if len(frame) else []
+        done += len(frame)
+    if not done:
+        raise InputError(f"{dialect.name} has a header and no rows. Give a table with data in it.")
+    columns = {place: pd.Series(values[:done], copy=False) for place, values in zip(plain, numbers, strict=True)}
+    columns |= {place: pd.Series(pd.api.types.union_categoricals(part)) for place, part in parts.items()}
+    return columns, np.concatenate(lines), skipped
+
+
+def _regular(text: str, dialect: Dialect, texts: set[int], places: Sequence[int]) -> Any:
+    """The frame of a piece in which each line is a whole row; None if its lines need looking at one by one."""
+    if len(places) < dialect.width or (len(texts) == dialect.width and dialect.heading in text):
+        return None
+    try:
+        with warnings.catch_warnings(action="error", category=pd.errors.ParserWarning):
+            frame = _frame(text, dialect, texts)
+    except (pd.errors.ParserError, pd.errors.ParserWarning):  # a row is too long
+        return None
+    end = frame[dialect.width - 1]  # pandas fills a short row with empty cells
+    odd = end.hasnans or (end.dtype == "category" and not all(map(str.strip, end.cat.categories)))
+    return None if odd or _not_numbers(frame) - texts or ('"' in text and text.count("\n") != len(frame)) else frame
+
+
+def _frame(
+    text: str, dialect: Dialect, texts: set[int], places: Sequence[int] | None = None, rows: Sequence[Record] = ()
+) -> Any:
+    return pd.read_csv(
+        io.BytesIO(text.encode()),
+        sep=r"\s+" if dialect.separator == " " else dialect.separator,
+        decimal="," if dialect.decimal == "comma" and dialect.separator != "," else ".",
+        names=range(max([dialect.width, *(row.width for row in rows)])),
+        usecols=places,
+        dtype=dict.fromkeys(texts, "category"),
+        na_values={place: cells.NO_NUMBER for place in range(dialect.width) if place not in texts},
+        keep_default_na=False,
+        index_col=False,
+        skipinitialspace=True,
+        skip_blank_lines=False,
+        low_memory=False,
+    )
+
+
+def _not_numbers(frame: Any) -> set[int]:
+    return {place for place, dtype in frame.dtypes.items() if dtype.kind not in "iuf"}
+
+
+def _is_empty(column: Any, missing: frozenset[str]) -> bool:
+    return set(column.cat.categories) <= missing if column.dtype == "category" else not column.notna().any()
