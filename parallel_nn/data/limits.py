@@ -1,7 +1,6 @@
 """The largest input that is taken. Each limit is checked before anything of that size is allocated."""
 
 from parallel_nn.errors import InputError
-from parallel_nn.resources.memory import require_memory as require_memory
 
 PIXELS = 150_000_000
 """In one image, as stored or as resized."""
