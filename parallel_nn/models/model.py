@@ -280,7 +280,3 @@ class Model(Trainable, Counted, Predictor):
         lanes = settings.lanes or ONE_PASS_LANES
         self.settings, self.problem = cast("ModelSettings[Never]", replace(settings, lanes=lanes)), problem
         self.plan = Plan(patterns=problem.patterns, batch=problem.patterns, lanes=lanes)
-
-    @property
-    def block(self) -> int:  # TEMPORARY
-        return self.chunk

@@ -53,7 +53,7 @@ def test_a_released_runs_report_shows_the_mistakes_that_it_holds(name, answer, t
     path = shutil.copy(HERE / f"runs/{name}.h5", tmp_path)
     monkeypatch.chdir(tmp_path)  # far from the images
     answer("report", path, "--out", "page.html")
-    assert Path("page.html").read_text().count("data:image/png") >= len(read_run(path).mistakes["truth"]) > 0
+    assert Path("page.html").read_text().count("data:image/png") >= len(read_run(path).mistakes.truth) > 0
 
 
 @pytest.mark.parametrize("name", CHECKPOINTS)
