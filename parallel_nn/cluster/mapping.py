@@ -52,10 +52,6 @@ def apply_by_chunk(function: ChunkFunction, patterns: Patterns, chunk: int, firs
     return joined([results[start] for start in starts])
 
 
-apply_by_block = apply_by_chunk
-BlockFunction = ChunkFunction
-
-
 @cache
 def _pool(threads: int, process: int) -> ThreadPoolExecutor:
     """Kept, since each thread has buffers of its own. A forked process inherits no threads, so it needs another."""

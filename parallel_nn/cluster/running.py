@@ -6,13 +6,13 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, TypeVar
 
-from parallel_nn.cluster.blas import one_thread as one_thread
+from parallel_nn.cluster.blas import one_thread
 from parallel_nn.cluster.comm.team import Team
 from parallel_nn.cluster.events import Listener, Note, ignore
 from parallel_nn.cluster.launch import environment, mpi_init, signals
 from parallel_nn.cluster.launch.mpiexec import LaunchCommand, local_launcher
 from parallel_nn.cluster.launch.signals import StopRequest
-from parallel_nn.errors import InputError, RankLost
+from parallel_nn.errors import InputError, RankLost, setting
 from parallel_nn.kernels import cache as kernel_cache
 from parallel_nn.kernels import loading
 from parallel_nn.resources.cores import usable_cores
@@ -40,9 +40,11 @@ class Placement:
         if not hasattr(self.ranks, "__index__") or self.ranks < 1:
             raise InputError(f"The number of ranks must be a whole number from 1, not {self.ranks!r}.")
         if self.started and self.started != self.ranks:
-            raise InputError(f"{self.ranks} ranks were asked for, but the launcher started {self.started}. Drop -n.")
+            asked = f"{self.ranks} ranks were asked for, but the launcher started {self.started}."
+            raise InputError(f"{asked} Drop {setting('n_ranks')}.")
         if not self.started and self.ranks > MOST_LOCAL_RANKS:
-            raise InputError(f"-n starts at most {MOST_LOCAL_RANKS} ranks, all on this machine. Use mpiexec or srun.")
+            limit = f"{setting('n_ranks')} starts at most {MOST_LOCAL_RANKS} ranks, all on this machine."
+            raise InputError(f"{limit} Use mpiexec or srun.")
 
     @property
     def started(self) -> int | None:
@@ -64,7 +66,6 @@ def run(
     timeout: float | None = None,
     resumable: bool = False,
     interruptible: bool = False,
-    stop: StopRequest | None = None,
 ) -> T:
     """The result of `task(team)` on the master. The task and its result are pickled if ranks are started for it.
 
@@ -72,7 +73,7 @@ def run(
     interruptible one is told of the first Ctrl-C in the same way.
     """
     listener = listener or ignore
-    stop = stop or (placement.team.stop if placement.team else StopRequest())
+    stop = placement.team.stop if placement.team else StopRequest()
     lead = partial(_lead, task, timeout)
 
     def lead_here(team: Team) -> T:

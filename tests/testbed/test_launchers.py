@@ -94,13 +94,14 @@ def test_a_command_typed_into_sruns_shell_runs_alone_and_launchers_typed_there_s
     (tmp_path / "wrapper").write_text(f"{train} wrapped.h5 >>wrapped.json; true")
     typed = [
         f"{train} alone.h5 >alone.json",
-        f"{train} own.h5 -n 2 >own.json",
+        f"echo $({train} own.h5 -n 2) >own.json",
         "srun --overlap --mpi=pmi2 -n 2 sh wrapper </dev/null",
         "exit",
     ]
     (tmp_path / "typed").write_text("".join(f"{line}\n" for line in typed))
-    shell = f"srun --mpi={protocol} -n 2 --pty bash --rcfile typed"
-    run(["script", "--quiet", "--command", shell, "/dev/null"], env=slurm, cwd=tmp_path, timeout=60)
+    shell = f"srun --mpi={protocol} -n 2 --pty bash --norc"
+    typing = f"(echo '. ./typed'; sleep 1) | script --quiet --command '{shell}' /dev/null"
+    run(["sh", "-c", typing], env=slurm, cwd=tmp_path, timeout=60)
     ranks = [json.loads((tmp_path / f"{name}.json").read_text())["ranks"] for name in ("alone", "own", "wrapped")]
     assert ranks == [1, 2, 2]
 

@@ -92,8 +92,9 @@ def current_launch() -> Launch | None:
 def _is_typed_into_srun_shell() -> bool:
     """Whether this is a command of the shell of `srun --pty bash`, whose variables speak of ranks that never come.
 
-    Slurm's task is then the shell. It has a terminal, and puts each command into a process group of its own. The
-    ranks of an srun or mpiexec that is typed there inherit SLURM_PTY_PORT too, and must not be mistaken for commands.
+    Slurm's task is then the shell, and has a terminal. Unlike a script that every task runs, it was given nothing to
+    run, or it puts commands into process groups of their own. The ranks of an srun or mpiexec that is typed there
+    inherit SLURM_PTY_PORT too, and must not be mistaken for commands.
     """
     set_by_an_mpiexec = ("OMPI_COMM_WORLD_SIZE", "MPI_LOCALNRANKS")
     if "SLURM_PTY_PORT" not in os.environ or any(name in os.environ for name in set_by_an_mpiexec):
@@ -102,7 +103,8 @@ def _is_typed_into_srun_shell() -> bool:
 
     try:
         task = psutil.Process(int(os.environ["SLURM_TASK_PID"]))
-        return task.terminal() is not None and os.getpgid(task.pid) != os.getpgid(0)
+        has_only_options = all(word.startswith("-") for word in task.cmdline()[1:])
+        return task.terminal() is not None and (has_only_options or os.getpgid(task.pid) != os.getpgid(0))
     except (KeyError, psutil.Error):  # the shell is out of sight, as from within a container
         return os.environ.get(_SRUN.rank, "0") == "0"
 

@@ -135,9 +135,6 @@ class Coordinator:
         self.team.tell(Progress(self.log.step, self._last_step, len(history), self._plan.epochs, latest, ended))
 
 
-Director = Coordinator
-
-
 def _timing(status: Status) -> RankTiming:
     return RankTiming(
         status.host, status.setup, status.compute, status.communication, status.waiting, status.bytes_sent

@@ -14,6 +14,7 @@ from parallel_nn.errors import InputError, flag
 from parallel_nn.jobs.resuming import data_digest
 from parallel_nn.jobs.training import untrained
 from parallel_nn.models.model import Model
+from parallel_nn.settings.catalogue import settings_class
 from parallel_nn.settings.model import ModelSettings
 from parallel_nn.settings.study import MOST_RANKS, StudySettings
 from parallel_nn.studies.cases import Case, Cut
@@ -170,8 +171,9 @@ def differences(earlier: Subject, subject: Subject) -> list[str]:
         return ["its data differs"]
     if earlier.weak != subject.weak:
         return [f"it is of {'weak' if earlier.weak else 'strong'} scaling"]
+    implied = settings_class(subject.model).FORMAT_1  # of settings that did not exist when the study began
     then, now = (
-        {**each.settings, "patterns_per_rank": each.patterns_per_rank, "steps": each.steps}
+        {**implied, **each.settings, "patterns_per_rank": each.patterns_per_rank, "steps": each.steps}
         for each in (earlier, subject)
     )
     typed = [(name, _typed(then.get(name)), _typed(value)) for name, value in now.items()]
