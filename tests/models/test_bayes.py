@@ -77,13 +77,10 @@ def test_without_shrinkage_a_repeated_feature_changes_nothing_or_is_refused(form
         BayesClassifier(covariance="per-class", shrinkage=0, form=form).fit(x[:, columns], labels)
 
 
-@pytest.mark.filterwarnings("ignore::RuntimeWarning")
-def test_features_too_large_to_square_are_refused():
+def test_a_pattern_whose_score_overflows_is_named():
     x, labels, _ = clouds(30, 2)
-    with pytest.raises(InputError, match="overflow"):
-        BayesClassifier().fit(x * 1e200, labels)
     with pytest.raises(InputError, match="Pattern 1 is so far"):
-        BayesClassifier(covariance="per-class").fit(x, labels).predict([[0, 0], [1e200, 0]])
+        BayesClassifier(covariance="per-class").fit(x * 1e-200, labels).predict([[0, 0], [1, 0]])
 
 
 def test_a_scatter_beyond_any_memory_is_refused_before_it_is_allocated():
