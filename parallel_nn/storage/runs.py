@@ -1,5 +1,6 @@
 """The run file: a trained model or, until training ends, its checkpoint. docs/run-file.md gives the format."""
 
+import errno
 import hashlib
 import json
 import platform
@@ -129,9 +130,17 @@ def open_hdf5(path: Path, mode: str) -> Any:
     import h5py
 
     # With no chunk cache, a full disk fails the write itself, and not a later close that cannot raise.
-    # HDF5 refuses a file that this process has open with locks, as h5py does by default, unless the driver differs.
-    driver = "stdio" if mode == "r" else None
-    return h5py.File(path, mode, driver, locking=False, libver=("v110", "v110"), rdcc_nbytes=0)
+    options = {"locking": False, "libver": ("v110", "v110"), "rdcc_nbytes": 0}
+    if mode != "r":
+        return h5py.File(path, mode, **options)
+    try:
+        # Within a process HDF5 refuses to open a file both with locks and without, unless the drivers differ.
+        return h5py.File(path, mode, "stdio", **options)
+    except OSError as refusal:
+        try:  # a file that the user's own h5py is writing to can only be joined, on its terms
+            return h5py.File(path, mode)
+        except OSError as error:
+            raise (error if error.errno in (None, errno.EACCES) else refusal) from None  # not "cannot lock"
 
 
 def put_json(file: Any, name: str, value: Any) -> None:
