@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from parallel_nn.cli import options
 from parallel_nn.cli.console import Console
 from parallel_nn.errors import InputError
+from parallel_nn.settings.data import LaterSettings
 from parallel_nn.settings.recall import AttentionSettings, RecallSettings
 
 if TYPE_CHECKING:
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
 def add_run_and_data(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("run", type=Path, metavar="RUN.h5", help="A run file.")
     parser.add_argument("data", metavar="DATA", help=options.DATA_HELP)
+    options.add_settings(parser, LaterSettings, "the data")
 
 
 def declare(parser: argparse.ArgumentParser) -> None:
@@ -46,6 +48,7 @@ def answer(
     from parallel_nn.models.model import Recaller
 
     attention, placement = AttentionSettings.pick(vars(arguments)), options.placement(arguments)
+    later = LaterSettings.pick(vars(arguments))
     run = open_run(arguments.run, console)
     if not run.encoding.classes and not run.encoding.outputs:
         raise InputError(f"{arguments.run} was trained without labels, so it has none to give. Use recall.")
@@ -55,6 +58,6 @@ def answer(
             raise InputError(f"Attention and --reject are for synergetic models, and this one is {run.model}.")
         RecallSettings(**asdict(attention)).check_for(run.model)
         model.attend(attention, run.encoding.classes)
-    data = load_like(arguments.data, run.encoding, targets, any_length=model.any_length)
+    data = load_like(arguments.data, run.encoding, targets, any_length=model.any_length, later=later)
     console.note(*data.notes)
     return run, data, prediction.predict(model, data.patterns, placement, console.listen, wanted)

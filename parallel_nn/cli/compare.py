@@ -70,8 +70,9 @@ def _splits(
     told: set[str] = set()
     for data in splits:
         files.require_all_distinct(outputs, data.files)
-        console.note(*(note for note in data.notes if note not in told))
-        told.update(data.notes)
+        notes = (*data.summary, *data.notes)
+        console.note(*(note for note in notes if note not in told))
+        told.update(notes)
         if data.test is None or not len(data.test.patterns):
             raise InputError("The split leaves no pattern to test on. Give a larger --holdout, or --folds.")
         yield data

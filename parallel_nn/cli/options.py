@@ -18,7 +18,10 @@ if TYPE_CHECKING:
     from parallel_nn.settings.model import ModelSettings
     from parallel_nn.storage.runs import Run
 
-DATA_HELP = "`digits`, a folder of images or recordings, or a file: .npz, .npy, .h5, IDX, .ts, CSV or TSV."
+DATA_HELP = (
+    "`digits`, a folder of images or recordings, or a file: "
+    "CSV, TSV, .xlsx, .parquet, .arff, .npz, .npy, .h5, .mat, IDX or .ts."
+)
 
 
 def add_settings(parser: argparse.ArgumentParser, kind: type[Settings], title: str, skip: Collection[str] = ()) -> None:
@@ -96,7 +99,7 @@ def training_data(
     if earlier and (as_begun := reading_left_open(earlier, given, data.encoding.settings)):
         del data
         data = load(replace(reading, **as_begun))
-    console.note(*data.notes)
+    console.note(*data.summary, *data.notes)
     return settings, data
 
 

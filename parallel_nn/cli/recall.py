@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from parallel_nn.cli import answers, options
 from parallel_nn.cli.console import Console
 from parallel_nn.errors import InputError
+from parallel_nn.settings.data import LaterSettings
 from parallel_nn.settings.recall import RecallSettings
 from parallel_nn.storage import files
 
@@ -49,7 +50,8 @@ def _recall(
     settings.check_for(trained.model)
     model, classes = prediction.loaded(trained), trained.encoding.classes
     assert isinstance(model, Recaller)
-    data = load_like(arguments.data, trained.encoding, "optional", any_length=False)
+    later = LaterSettings.pick(vars(arguments))
+    data = load_like(arguments.data, trained.encoding, "optional", any_length=False, later=later)
     console.note(*data.notes)
     if arguments.out:
         files.require_all_distinct(_replaced(arguments.out), [arguments.run, *data.files])

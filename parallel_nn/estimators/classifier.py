@@ -21,7 +21,6 @@ from parallel_nn.errors import InputError
 from parallel_nn.estimators.estimator import Estimator, Fitted
 from parallel_nn.estimators.keywords import spelling_keywords
 from parallel_nn.jobs.assessing import UNKNOWN
-from parallel_nn.jobs.training import validation_share
 from parallel_nn.models.patterns import Array
 from parallel_nn.settings.model import ModelSettings
 
@@ -53,8 +52,7 @@ class Classifier(ClassifierMixin, Estimator):
 
     def _fit(self, X: Any, y: Any, placement: Placement) -> Fitted:
         y = None if y is None else label_column(y)
-        settings = self._settings()
-        data = self._first_split(X, y, settings.purpose, validation_share(settings))
+        data = self._first_split(X, y, self._settings().purpose)
         labels = None
         if y is not None:  # validation patterns are moved to the end, so the data's numbers are not in y's order
             labels = as_given(y, numbered(y, "y")[0] if data.validation else data.train.targets)
@@ -75,23 +73,24 @@ class Classifier(ClassifierMixin, Estimator):
         """Train on from the last state, or for the first time, on patterns that need not show every class."""
         y = label_column(y)
         if not self.__sklearn_is_fitted__():
-            data, labels = self._opening(X, y, classes)
+            data, labels = self._opening(X, y, classes, **changes)
             return self._train(self._settings_for(labels, **changes), data, placement), labels
         if classes is not None and not np.array_equal(np.unique(classes), self.classes_):
             raise InputError(f"classes={classes!r} is not the same as on the first call: {self.classes_!r}.")
-        patterns = self._patterns(X)
+        patterns = self._patterns(X, every_step=False)
         data = self._sequel(patterns, _numbers(y, self.run_.encoding.classes, len(patterns)))
         return self._train(
             self._settings_for(self._labels, **changes), data, placement, self._last_state()
         ), self._labels
 
-    def _opening(self, X: Any, y: Array, classes: Any) -> tuple[Split, Array]:
+    def _opening(self, X: Any, y: Array, classes: Any, **changes: Any) -> tuple[Split, Array]:
         if classes is None:
             raise InputError("classes must be passed on the first call to partial_fit: all labels that will ever come.")
         numbers, known = numbered(label_column(classes), "classes")
         if len(known) < 2:
             raise InputError("classes holds only one class. A classifier needs two or more.")
-        data = self._first_split(X, np.zeros(len(y)), "regress")  # as for classes, but content with one of them
+        # As for classes, but content with one of them.
+        data = self._first_split(X, np.zeros(len(y)), "regress", **changes)
         encoding = replace(data.encoding, purpose="classify", classes=known, outputs=())
         patterns = replace(data.train, y=_numbers(y, known, len(data.train)))
         return Split(patterns, None, encoding), as_given(np.asarray(classes), numbers)

@@ -23,7 +23,7 @@ from parallel_nn.models.patterns import Array, Arrays, Patterns
 from parallel_nn.settings.data import DataSettings
 from parallel_nn.settings.elman import ElmanSettings
 
-GOING_ON_RATE = 0.03
+GOING_ON_RATE = 0.02
 """The share of the learning rate at which `partial_fit` goes on from a fit that had let the rate fall to nothing."""
 
 
@@ -45,10 +45,11 @@ class Network(Estimator):
 
     def _one_epoch(self) -> dict[str, Any]:
         """The settings of a `partial_fit`. The seed moves on with the updates, so that each call shuffles anew."""
-        changes: dict[str, Any] = {"epochs": 1, "schedule": "constant", "validation": 0.0}
+        changes: dict[str, Any] = {"epochs": 1, "schedule": "constant", "warmup": 0}
+        changes |= {"validation": 0.0, "split": None}
         if not self.__sklearn_is_fitted__():
             return changes
-        self._require_unchanged("hidden", "activation", "feed", "readout", "scale", "optimizer")
+        self._require_unchanged(*ElmanSettings.NETWORK, "optimizer")
         left_open = {name for name, value in self._keywords().items() if value is None} - {"batch", "lanes"}
         last = self.run_.settings_as(ElmanSettings)
         kept = {name: value for name, value in asdict(last).items() if name in left_open}
@@ -73,7 +74,7 @@ class ElmanClassifier(Network, Classifier, model="elman"):
 
     @classmethod
     def _own_keywords(cls) -> tuple[list[Field[Any]], dict[str, Any]]:
-        return chosen(ElmanSettings, skip=["task"]), {}
+        return chosen(ElmanSettings, skip=["task"]) + chosen(DataSettings, ["split"]), {}
 
     @spelling_keywords
     def partial_fit(self, X: Any, y: Any, classes: Any = None) -> Self:
@@ -107,7 +108,7 @@ class ElmanRegressor(RegressorMixin, Network, model="elman"):
 
     @classmethod
     def _own_keywords(cls) -> tuple[list[Field[Any]], dict[str, Any]]:
-        own = chosen(ElmanSettings, skip=["class_weights"]) + chosen(DataSettings, ["window", "stride"])
+        own = chosen(ElmanSettings, skip=["class_weights"]) + chosen(DataSettings, ["window", "stride", "split"])
         return own, {"task": "regress"}
 
     @available_if(lambda self: not _forecasts(self))
@@ -154,14 +155,14 @@ class ElmanRegressor(RegressorMixin, Network, model="elman"):
             raise InputError("task must be 'regress' or 'forecast'. For classes, use ElmanClassifier.")
         if settings.task == "forecast" and y is not None:
             raise InputError("A forecast learns from the series X alone. Leave y out, or give task='regress'.")
-        data = self._first_split(X, y, settings.task, settings.validation)
+        data = self._first_split(X, y, settings.task, **changes)
         first = _first(X if y is None else y)
         return self._train(settings, data, placement), np.ndim(first) == data.encoding.per_step
 
     def _learn_more(self, X: Any, y: Any, placement: Placement) -> Fitted:
         if not self.__sklearn_is_fitted__():
             return self._fit(X, y, placement, **self._one_epoch())
-        patterns, encoding = self._patterns(X), self.run_.encoding
+        patterns, encoding = self._patterns(X, every_step=False), self.run_.encoding
         targets = from_arrays(X, y, "regress", self.layout, encoding.settings).train
         if (targets.per_step, targets.targets.shape[-1]) != (encoding.per_step, len(encoding.outputs)):
             raise InputError("y is not shaped as it was on the first call. Give the same targets, or call fit.")

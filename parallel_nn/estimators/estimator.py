@@ -24,18 +24,18 @@ from parallel_nn.errors import InputError
 from parallel_nn.estimators.keywords import CallSettings, chosen, give_keywords, in_python, spelling_keywords
 from parallel_nn.estimators.read_only import ReadOnlyArrays
 from parallel_nn.jobs import prediction
-from parallel_nn.jobs.training import Interrupted, train
+from parallel_nn.jobs.training import Interrupted, train, validation_share
 from parallel_nn.models.model import Model
 from parallel_nn.models.patterns import Array, Arrays, Patterns
 from parallel_nn.settings.catalogue import settings_class
-from parallel_nn.settings.data import DataSettings
+from parallel_nn.settings.data import DataSettings, LaterSettings
 from parallel_nn.settings.model import ModelSettings, Task
 from parallel_nn.settings.running import RunSettings
 from parallel_nn.storage import files
 from parallel_nn.storage.runs import Run, write_run
 
 LOG = logging.getLogger("parallel_nn")
-IMAGE_KEYWORDS = ("size", "crop", "binarize", "ink", "colour")
+DATA_KEYWORDS = ("size", "crop", "binarize", "ink", "colour", "missing")
 Fitted = tuple[Run, Any]
 """A run, and what it takes to answer in the form that y had; None where that is not known."""
 SAVE_PATIENCE_SECONDS = 3.0
@@ -57,6 +57,8 @@ class Estimator(BaseEstimator, ABC):
     comm: Any
     layout: Layout
     verbose: bool
+    levels: Any
+    missing: Any
     run_: Run
     model_: Model
 
@@ -68,7 +70,8 @@ class Estimator(BaseEstimator, ABC):
         super().__init_subclass__(**others)
         if model is not None:
             cls._model = model
-            common = chosen(DataSettings, IMAGE_KEYWORDS) + chosen(RunSettings, skip=["checkpoint_every"])
+            common = chosen(DataSettings, DATA_KEYWORDS) + chosen(LaterSettings, ["levels"])
+            common += chosen(RunSettings, skip=["checkpoint_every"])
             own, defaults = cls._own_keywords()
             cls._keyword_names = [setting.name for setting in own + common]
             give_keywords(cls, own + common + chosen(CallSettings), **defaults)
@@ -129,11 +132,11 @@ class Estimator(BaseEstimator, ABC):
     def _settings(self, **changes: Any) -> ModelSettings[None]:
         return settings_class(self._model).pick({**self._keywords(), **changes})
 
-    def _first_split(self, X: Any, y: Any, purpose: Task, validation: float = 0.0) -> Split:
+    def _first_split(self, X: Any, y: Any, purpose: Task, **changes: Any) -> Split:
         if getattr(X, "ndim", 0) == 2 and X.shape[1] < self._least_features:  # scikit-learn looks for its own words
             check_array(X, ensure_min_features=self._least_features, estimator=self)
-        reading = DataSettings.pick(self._keywords())
-        data = from_arrays(X, y, purpose, self.layout, reading, self._settings().seed, validation)
+        reading, settings = DataSettings.pick(self._keywords() | changes), self._settings(**changes)
+        data = from_arrays(X, y, purpose, self.layout, reading, settings.seed, validation_share(settings))
         for note in data.notes:
             self._listen(Note(note))
         return data
@@ -191,14 +194,18 @@ class Estimator(BaseEstimator, ABC):
 
     # Use
 
-    def _patterns(self, X: Any) -> Patterns:
+    def _patterns(self, X: Any, every_step: bool = True) -> Patterns:
+        """`every_step` adds a last window where the others leave steps without an answer."""
         if "run_" not in vars(self):
             check_is_fitted(self)
         encoding = self.run_.encoding
         if encoding.kind == "table" and not encoding.columns:
             X = X if hasattr(X, "shape") else np.asarray(X)
             self._check_features(X.shape)
-        return arrays_like(X, encoding, self.layout, self.model_.any_length)
+        later = None
+        if self.levels is not None or self.missing is not None:
+            later = LaterSettings(levels=self.levels, missing=self.missing)
+        return arrays_like(X, encoding, self.layout, self.model_.any_length, later=later, every_step=every_step)
 
     def _check_features(self, shape: tuple[int, ...]) -> None:
         """In scikit-learn's own words, which its tools look for."""

@@ -34,7 +34,7 @@ def test_a_classifier_fed_in_stretches_ends_where_it_would_fed_whole():
 
 def test_the_next_value_of_a_cycle_is_the_same_fed_whole_or_in_halves():
     series = np.arange(61.0) % 3
-    x, y = series[None, :-1, None], series[None, 1:]
+    x, y = series[None, :-1, None], series[None, 1:, None]
     fitted = ElmanRegressor(hidden=8, epochs=200, learning_rate=0.03).fit(x, y)
     first, state = fitted.advance(x[:, :30])
     second, _ = fitted.advance(x[:, 30:], state)
