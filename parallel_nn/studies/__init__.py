@@ -1,1 +1,1 @@
-"""Rank sweeps, their statistics and the cost model."""
+"""Speed-up studies: measuring a training over rank counts, and the figures and plans that follow."""

@@ -10,7 +10,7 @@ import psutil
 from parallel_nn.storage.runs import read_run
 from tests.processes import PROGRAM, Job, mpiexec, run_cli
 
-TRAIN = ["train", "elman", "digits", "--validation", "0.1", "--dropout", "0.1", "--out", "run.h5"]
+TRAIN = ["train", "elman", "digits", "--validation", "0.1", "--dropout", "0.1", "--hidden", "32", "--out", "run.h5"]
 TRAIN += ["--epochs", "200", "--patience", "200"]  # on a fast machine too, it must outlast the latest kill
 VICTIMS = ("slave", "master", "launcher")
 

@@ -72,17 +72,8 @@ class Coordinator:
             if self._epochs_shown < len(log.history):
                 self._show_progress(now)
             return Orders(range(0))
-        if not self._stretch:
-            self._saved_at = self._conferred_at = self._epoch_began_at = now
-        passed, self._conferred_at = now - self._conferred_at, now
-        log.seconds += passed
-        log.step += len(self._stretch)
-        log.timings = [_timing(status) for status in statuses]
-        epoch_ended = bool(self._stretch) and log.step % self._plan.epoch_steps == 0
-        if epoch_ended:
-            log.history.append({**self.model.history(), "seconds": now - self._epoch_began_at})
-            self._epoch_began_at = now
-        log.finished = log.step >= self._last_step or self.model.finished
+        passed = self._book_stretch(statuses, now)
+        epoch_ended = self._is_at_epoch_end()
         if log.finished or any(status.stop for status in statuses):
             self._show_progress(now)
             return Orders(range(0), save=True)
@@ -110,6 +101,24 @@ class Coordinator:
         self._saved_at = perf_counter()
         if self.running.checkpoint_every is None:
             self._save_interval = max(CHECKPOINT_SECONDS, WORK_PER_SAVE * (self._saved_at - began))
+
+    def _book_stretch(self, statuses: list[Status], now: float) -> float:
+        """Enter the stretch in the log, and return its seconds. Before the first, this starts the clocks."""
+        log = self.log
+        if not self._stretch:
+            self._saved_at = self._conferred_at = self._epoch_began_at = now
+        passed, self._conferred_at = now - self._conferred_at, now
+        log.seconds += passed
+        log.step += len(self._stretch)
+        log.timings = [_timing(status) for status in statuses]
+        if self._is_at_epoch_end():
+            log.history.append({**self.model.history(), "seconds": now - self._epoch_began_at})
+            self._epoch_began_at = now
+        log.finished = log.step >= self._last_step or self.model.finished
+        return passed
+
+    def _is_at_epoch_end(self) -> bool:
+        return bool(self._stretch) and self.log.step % self._plan.epoch_steps == 0
 
     def _next_stretch(self, last_seconds: float) -> range:
         """About `STRETCH_SECONDS` of steps at the last stretch's pace, but none beyond the epoch's end."""
