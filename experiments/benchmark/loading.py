@@ -69,8 +69,8 @@ def fashion() -> Row:
     return Row("read Fashion-MNIST from gzipped IDX", seconds.pop("ours"), seconds)
 
 
-def table(count: int, scratch: Path) -> Row:
-    """Ours also finds the layout, and checks and encodes each column."""
+def table(count: int, scratch: Path, target: float | None = None) -> Row:
+    """Ours also infers the schema, and checks and encodes each column."""
     rng, path = np.random.default_rng(0), scratch / "table.csv"
     frame = pd.DataFrame(rng.normal(size=(count, 20)).round(4)).add_prefix("v")
     frame.assign(kind=rng.choice(["oak", "ash", "elm"], count), label=rng.integers(0, 5, count)).to_csv(
@@ -78,7 +78,7 @@ def table(count: int, scratch: Path) -> Row:
     )
     ours = timed(lambda: load_training(str(path), DataSettings(), "classify", 0))
     seconds = interleave({"ours": ours, "pandas": timed(lambda: pd.get_dummies(pd.read_csv(path)).to_numpy(float))})
-    return Row(f"read a table of {count:,} rows and 22 columns", seconds.pop("ours"), seconds)
+    return Row(f"read a table of {count:,} rows and 22 columns", seconds.pop("ours"), seconds, target)
 
 
 def rows(data: Path | None) -> Iterator[Row]:
@@ -86,6 +86,6 @@ def rows(data: Path | None) -> Iterator[Row]:
         files = photographs(data, Path(name))
         for count, size, target in ((115, "400x200", None), (10_000, "128x84", 2), (10_000, "400x200", 2)):
             yield preparing(files, count, size, Path(name), target)
-        yield from (table(count, Path(name)) for count in (1000, 500_000))
+        yield from (table(1000, Path(name)), table(500_000, Path(name), 0.7))
     if FASHION.is_dir():
         yield fashion()

@@ -119,7 +119,6 @@ def schema_of_format_1(
         ignore=settings.ignore or (),
         texts=tuple(texts),
         decimal=settings.decimal or "point",
-        preamble=("", "-"),  # training passed over such a row of units, and did not record it
     )
 
 

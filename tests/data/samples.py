@@ -9,8 +9,8 @@ from parallel_nn.data.loading import load_training
 from parallel_nn.settings.data import DataSettings
 
 
-def load(source, purpose="classify", test=None, seed=0, **settings):
-    return load_training(str(source), DataSettings(**settings), purpose, seed, test and str(test))
+def load(source, purpose="classify", test=None, seed=0, validation=0.0, **settings):
+    return load_training(str(source), DataSettings(**settings), purpose, seed, test and str(test), validation)
 
 
 def written(path, text):

@@ -7,7 +7,7 @@ from parallel_nn.data.loading import load_folds
 from parallel_nn.data.splits import fold_numbers, held_out
 from parallel_nn.errors import InputError
 from parallel_nn.settings.data import DataSettings
-from tests.data.samples import load
+from tests.data.samples import as_csv, load, written
 
 SIZES = st.lists(st.integers(4, 60), min_size=1, max_size=6)
 QUICK = settings(max_examples=40, derandomize=True, deadline=None)
@@ -66,3 +66,20 @@ def test_folds_test_every_pattern_once():
 def test_an_impossible_split_is_refused(options):
     with pytest.raises(InputError, match="--holdout"):
         load("digits", **options)
+
+
+def test_validation_patterns_come_last_in_proportion_and_leave_the_holdout_as_it_is():
+    plain, split = load("digits", holdout=0.2), load("digits", holdout=0.2, validation=0.1)
+    assert split.test.patterns.rows.tolist() == plain.test.patterns.rows.tolist()
+    assert sorted(split.train.rows) == plain.train.rows.tolist() and split.validation == 144
+    assert np.ptp(np.bincount(split.train.targets[-144:])) <= 1
+
+
+def test_validation_takes_whole_groups_before_windows_are_cut(tmp_path):
+    rows = [[f"s{n // 40}", n // 20, n + 0.5 * (n % 2), "ab"[n // 20 % 2]] for n in range(200)]
+    path = written(tmp_path / "t.csv", as_csv([["person", "clip", "v", "class"], *rows]))
+    settings = DataSettings(sequence="clip", group="person", window=5, stride=1)
+    for split in load_folds(str(path), settings, "classify", 0, 5, validation=0.25):
+        sides = split.train.x[: -split.validation], split.train.x[-split.validation :], split.test.patterns.x
+        people = [set((side // 40).ravel()) for side in sides]
+        assert list(map(len, people)) == [3, 1, 1] and len(set.union(*people)) == 5

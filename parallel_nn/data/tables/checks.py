@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from parallel_nn.data.dataset import listed
+from parallel_nn.data.dataset import Request, listed
 from parallel_nn.data.tables import times
 from parallel_nn.data.tables.schema import Names, Schema
 from parallel_nn.data.tables.table import Table
@@ -21,29 +21,34 @@ _SAMPLE = 2000
 _USUAL_CODE = re.compile(r"-?9{2,}(\.9+|\.25|8)?|-[1-9]0*|-?3276[78]|65535|.*e\+[3-9]\d")
 
 
-def refuse_codes(table: Table, schema: Schema, real_target: bool) -> None:
-    """Stop at a repeated value, other than zero, that lies far outside all the others of its column.
-
-    Far is ten times their range or, for a usual code such as -200 or 9999, that range once.
-    """
-    for name in (*(name for name in schema.inputs if name not in schema.texts), *schema.target * real_target):
+def refuse_codes(table: Table, schema: Schema, request: Request) -> None:
+    """Stop at a repeated value, other than zero, that lies far outside all the others of its column."""
+    targets = schema.target if request.purpose == "regress" and request.targets != "ignored" else ()
+    for name in (*(name for name in schema.inputs if name not in schema.texts), *filter(table.is_clean, targets)):
         values = table.numbers(name)
         for code in (np.fmin.reduce(values), np.fmax.reduce(values)):
-            if code == 0 or np.count_nonzero(marked := values == code) < 2:
-                continue
-            others = values[~marked & ~np.isnan(values)]
-            usual, spread = _USUAL_CODE.fullmatch(f"{code:.10g}"), np.ptp(others) if len(others) else 0
-            if not spread or abs(others - code).min() <= (1 if usual else 10) * spread:
-                continue
-            pixel = 0 < code <= 255 and others.min() == np.median(others) == 0
-            if not pixel and len(np.unique(others)) >= (2 if usual and abs(code) > 9 else 10):
+            marked = values == code
+            if (
+                code
+                and np.count_nonzero(marked) > 1
+                and _is_far(code, others := values[~marked & ~np.isnan(values)], request)
+            ):
+                spelt = repr(float(code)).removesuffix(".0")
                 raise InputError(
-                    f"{table.place(int(marked.argmax()))}: column {name!r} has {code:.10g} in {marked.sum():,} rows, "
-                    f"and its other values are from {others.min():g} to {others.max():g}. If that stands for a gap, "
-                    f"give {setting('missing')}={float(code)!r}; if it is a value, {setting('missing')}=none.".replace(
-                        ".0;", ";"
-                    )
+                    f"{table.place(int(marked.argmax()))}: column {name!r} has {spelt} in {marked.sum():,} rows, and "
+                    f"its other values are from {others.min():g} to {others.max():g}. If that stands for a gap, give "
+                    f"{setting('missing')}={spelt}; if it is a value, {setting('missing')}=none."
                 )
+
+
+def _is_far(code: float, others: Array, request: Request) -> bool:
+    """Far is ten times the others' range away or, for a usual code such as -200 or 9999, that range once."""
+    usual = _USUAL_CODE.fullmatch(f"{code:.10g}")
+    if not len(others) or abs(others - code).min() <= (1 if usual else 10) * np.ptp(others):
+        return False
+    pixel = 0 < code <= 255 and others.min() == np.median(others) == 0
+    # A few rows of later data, or a few levels of a setting, may well lie apart.
+    return not pixel and len(np.unique(others)) >= (2 if usual and abs(code) > 9 and not request.like else 10)
 
 
 def one_hot_group(table: Table, target: str, free: list[str]) -> Names:
@@ -57,7 +62,7 @@ def one_hot_group(table: Table, target: str, free: list[str]) -> Names:
             marked += marks
         elif name == target:
             return ()
-    return tuple(sorted(group, key=place.__getitem__)) if marked.all() and len(group) > 2 < len(table) / 10 + 1 else ()
+    return tuple(sorted(group, key=place.__getitem__)) if marked.all() and 3 <= len(group) <= len(table) / 3 else ()
 
 
 def without_leaks(table: Table, schema: Schema, keep: Names, real: bool) -> Schema:

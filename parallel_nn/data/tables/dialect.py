@@ -42,8 +42,9 @@ class Dialect:
     width: int
     sample: list[Row]
     """The tidied cells of the first rows."""
-    like: Encoding | None
+    request: Request
     first_line: int
+    """From here on, lines may be rows."""
     above: list[Record]
     """Titles, comments and units."""
     header: Row | None = None
@@ -67,7 +68,7 @@ def find_dialect(name: str, text: str, request: Request, separator: str | None =
     sample = [_padded(_cells(record, separator), width) for record in records[first : first + count]] or [[""] * width]
     decimal = _decimal(name, records[first:], sample, separator, request)
     first_line = records[first - 1].line + records[first - 1].text.count("\n") + 1 if first else 1
-    dialect = Dialect(name, separator, closer, decimal, width, sample, like, first_line, records[:first])
+    dialect = Dialect(name, separator, closer, decimal, width, sample, request, first_line, records[:first])
     if heading is not None:
         dialect.heading = dialect.above.pop(heading).text
         dialect.header = _header(name, top[heading], top[first:], width, records[heading].line)
@@ -78,10 +79,9 @@ def find_dialect(name: str, text: str, request: Request, separator: str | None =
 def rows_of(text: str, before: int, last: bool, dialect: Dialect) -> tuple[list[Record], list[Record]]:
     """The rows in a piece that has so many lines before it; and its comments, repeated headers, totals and notes."""
     rows, others, separator, width = list[Record](), list[Record](), dialect.separator, dialect.width
-    answered = dialect.like is not None and dialect.like.kind == "table"  # then a row of empty cells is a row, too
+    like = dialect.request.like  # where each row gets an answer, a row of empty cells does too
+    answered = bool(like and like.kind == "table" and like.columns and dialect.request.targets != "optional")
     for record in _records(text.rstrip("\x1a").split("\n"), separator, dialect.closer, before + 1):
-        if record.line < dialect.first_line:
-            continue
         if _is_empty(record, separator):
             rows += [record] * (record.width >= width and (answered if width > 1 else record.text == '""'))
         elif record.text == dialect.heading or (record.text.startswith("#") and record.width != width):
@@ -95,6 +95,11 @@ def rows_of(text: str, before: int, last: bool, dialect: Dialect) -> tuple[list[
     end += len(rows) - end == 1 and not footer  # several empty rows at the end are a spreadsheet's padding
     _require_width(rows[:end], dialect)
     return rows[:end], others + footer
+
+
+def may_end_in_footer(text: str) -> bool:
+    """Whether the last line could be a total with all its cells filled, or is not ended."""
+    return not text.endswith("\n") or _SUMMARY.search(text[text.rfind("\n", 0, -1) + 1 :]) is not None
 
 
 def _padded(row: Row, width: int) -> list[str]:
@@ -175,9 +180,9 @@ def _known_start(top: list[Row], width: int, like: Encoding) -> tuple[int | None
 
 
 def _is_preamble(typed: list[int], stored: tuple[str, ...], categories: frozenset[str], row: Row) -> bool:
-    filled = [row[column] for column in typed if column < len(row) and row[column] not in cells.NO_NUMBER]
-    words = bool(filled) and not any(_is_value(cell) or cell[0].isdigit() for cell in filled)
-    return categories.isdisjoint(row) and (words or set(row) <= set(stored))
+    words = any(row[column] not in cells.MISSING for column in typed if column < len(row))
+    values = any(_is_value(cell) or cell[:1].isdigit() for cell in row)
+    return categories.isdisjoint(row) and ((words and not values) or set(row) <= set(stored))
 
 
 def _start(top: list[Row], width: int) -> tuple[int | None, int]:
@@ -269,11 +274,11 @@ def _heads_with_words(row: Row, below: dict[int, Row]) -> bool:
 
 def _is_footer(rows: list[Record], dialect: Dialect) -> bool:
     """Whether the last of some rows is empty, a total or a remark. Text that other rows have too is a category."""
-    row = _cells(rows[-1], dialect.separator)
+    row, like = _cells(rows[-1], dialect.separator), dialect.request.like
     word, *others = [cell for cell in row if cell] or [""]
-    if not word or (dialect.like and word in dialect.like.categories):
+    if not word or (like and word in like.categories):
         return not word
-    named = dialect.like and len(row) == dialect.width and not re.search(r"[\s:]|^[#*]", word)  # a row with only its id
+    named = like and len(row) == dialect.width and not re.search(r"[\s:]|^[#*]", word)  # a row with only its id
     remark = dialect.width > 1 and not (others or _is_value(word) or named) and (len(row) < dialect.width or row[0])
     if not (summary := _SUMMARY.fullmatch(word)) and not remark:
         return False

@@ -13,7 +13,7 @@ import pandas as pd
 
 from parallel_nn.data.dataset import Request, listed, reading
 from parallel_nn.data.tables import cells
-from parallel_nn.data.tables.dialect import Dialect, Record, find_dialect, rows_of
+from parallel_nn.data.tables.dialect import Dialect, Record, find_dialect, may_end_in_footer, rows_of
 from parallel_nn.data.tables.table import Table, distinct_names
 from parallel_nn.data.text_files import survey
 from parallel_nn.errors import InputError
@@ -83,8 +83,9 @@ def _columns(
     numbers, parts = room(len(plain), most_rows), {place: list[Any]() for place in texts}
     lines, skipped, done, before = list[Array](), list[Record](), 0, 0
     for text, last in pieces():
-        text = text.replace(dialect.closer + "\n", "\n") if dialect.closer else text
-        frame = None if last or not before else _regular(text, dialect, texts, places)
+        above = max(0, dialect.first_line - 1 - before)
+        text, before = "".join(text.split("\n", above)[above:]) if above else text, before + above
+        frame = None if last and may_end_in_footer(text) else _regular(text, dialect, texts, places)
         if frame is None:
             rows, others = rows_of(text, before, last, dialect)
             frame = _frame("\n".join(row.text for row in rows), dialect, texts, places, rows)
@@ -97,7 +98,8 @@ def _columns(
             return _columns(dialect, pieces, most_rows, places, texts | unforeseen)
         numbers[:, done : done + len(frame)] = frame[plain].to_numpy(np.float64).T
         for place, part in parts.items():
-            part += [frame[place].array] if len(frame) else []
+            codes, found = pd.factorize(frame[place].to_numpy())
+            part.append(pd.Categorical.from_codes(codes, pd.Index(found, object)))
         done += len(frame)
     if not done:
         raise InputError(f"{dialect.name} has a header and no rows. Give a table with data in it.")
@@ -108,15 +110,20 @@ def _columns(
 
 def _regular(text: str, dialect: Dialect, texts: set[int], places: Sequence[int]) -> Any:
     """The frame of a piece in which each line is a whole row; None if its lines need looking at one by one."""
-    if len(places) < dialect.width or (len(texts) == dialect.width and dialect.heading in text):
+    if (
+        len(places) < dialect.width
+        or dialect.width == 1
+        or dialect.closer
+        or (len(texts) == dialect.width and dialect.heading in text)
+    ):
         return None
     try:
         with warnings.catch_warnings(action="error", category=pd.errors.ParserWarning):
             frame = _frame(text, dialect, texts)
-    except (pd.errors.ParserError, pd.errors.ParserWarning):  # a row is too long
+    except (ValueError, pd.errors.ParserWarning):  # a row is too long
         return None
     end = frame[dialect.width - 1]  # pandas fills a short row with empty cells
-    odd = end.hasnans or (end.dtype == "category" and not all(map(str.strip, end.cat.categories)))
+    odd = not all(map(str.strip, end.unique())) if dialect.width - 1 in texts else end.hasnans
     return None if odd or _not_numbers(frame) - texts or ('"' in text and text.count("\n") != len(frame)) else frame
 
 
@@ -129,7 +136,7 @@ def _frame(
         decimal="," if dialect.decimal == "comma" and dialect.separator != "," else ".",
         names=range(max([dialect.width, *(row.width for row in rows)])),
         usecols=places,
-        dtype=dict.fromkeys(texts, "category"),
+        dtype=dict.fromkeys(texts, object),
         na_values={place: cells.NO_NUMBER for place in range(dialect.width) if place not in texts},
         keep_default_na=False,
         index_col=False,

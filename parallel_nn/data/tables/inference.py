@@ -75,17 +75,35 @@ def _given(table: Table, request: Request, rows: Rows) -> tuple[Schema, Names]:
 def with_time(table: Table, schema: Schema, inputs: Collection[str]) -> Schema:
     """The schema with the columns, other than `inputs`, that put the rows of a series or of recordings in order."""
     free = [name for name in schema.free if name not in inputs]
-    if schema.rows == "series":
-        found = [name for name in free if times.tells_time(table, name)]
-        if len(schema.columns) == 1 and table.is_numeric(schema.columns[0]):
-            found = []
-        dated = [name for name in found if times.is_dated(table, name)]  # those overrule a count of the rows
-        return replace(schema, time=tuple(name for name in found if not dated or times.is_time(table, name)))
-    owners = checks.owners(table, schema)
-    found = [name for name in free if times.is_clock_name(name) or times.holds_dates(table, name)]
-    if not found and len(free) > 1:
-        found = [name for name in free[:3] if checks.counts_rows(table, name, owners[1:] == owners[:-1])][:1]
-    return replace(schema, time=tuple(found))
+    return replace(
+        schema,
+        time=tuple(_time_of_series(table, free) if schema.rows == "series" else _time_of_steps(table, schema, free)),
+    )
+
+
+def _time_of_series(table: Table, free: list[str]) -> list[str]:
+    found = [
+        name
+        for name in free
+        if times.tells_time(table, name) and (len(table.columns) > 1 or not table.is_numeric(name))
+    ]
+    anchors = [name for name in found if times.is_dated(table, name) or not times.is_calendar_name(name)]
+    if anchors and not times.is_time(table, found[0]) and table.is_clean(found[0]):
+        return found[1:] if anchors[1:] else found[:1]  # dates overrule a first column that counts the rows
+    if anchors:
+        return found
+    when = times.moments(table, tuple(found))  # hours or months alone go round, unless they never come again
+    return (
+        found
+        if when is not None and np.diff(np.sort(when)).all() and (len(found) == 1 or times.is_steady(when))
+        else []
+    )
+
+
+def _time_of_steps(table: Table, schema: Schema, free: list[str]) -> list[str]:
+    within = np.diff(checks.owners(table, schema)) == 0
+    named = [name for name in free if times.is_clock_name(name) or times.holds_dates(table, name)]
+    return named or [name for name in free[:3] if len(free) > 1 and checks.counts_rows(table, name, within)][:1]
 
 
 def _series(table: Table, schema: Schema, keep: Names) -> Schema:
@@ -98,12 +116,8 @@ def _series(table: Table, schema: Schema, keep: Names) -> Schema:
     schema = schema if schema.time else with_time(table, schema, ())
     checks.refuse_many_series(table, schema, [name for name in schema.free if is_identifier(table, name)])
     free = [name for name in schema.free if table.is_numeric(name) and table.distinct(name)]
-    target = schema.target or tuple(
-        n
-        for n in free
-        if (not is_identifier(table, n) and (n in free[1:] or not times.tells_time(table, n)))
-        or len(schema.columns) == 1
-    )
+    measured = [name for name in free if not is_identifier(table, name) and not times.tells_time(table, name)]
+    target = schema.target or tuple(measured if len(schema.columns) > 1 else free)
     if not target:
         raise InputError(f"{table.name} has no numbers to forecast among {listed(schema.columns)}.")
     return replace(schema, target=target, inputs=target)

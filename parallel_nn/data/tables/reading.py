@@ -31,13 +31,13 @@ def from_table(table: Table, request: Request, all_inputs: bool = False) -> Data
     schema = _bound(table, request) if like and like.header else infer(table, request, all_inputs)
     data = _inputs(table, schema, request)
     if not request.missing and not (like and all_inputs):
-        checks.refuse_codes(table, schema, real_target=request.purpose == "regress" and request.targets != "ignored")
+        checks.refuse_codes(table, schema, request)
     rows = np.arange(len(table))
     if schema.rows == "series":
         data = in_time_order(data, table, schema)
     elif schema.target and request.targets != "ignored":
         data, rows = _with_targets(data, table, schema, request)
-    if schema.rows == "steps" and not all_inputs:
+    if schema.rows == "steps":
         data = gather_recordings(data, table, schema, rows, request)
     elif len(rows) < len(table):
         data = _only(data, rows)
@@ -92,7 +92,8 @@ def _inputs(table: Table, schema: Schema, request: Request) -> Dataset:
         else:
             values[place] = table.numbers(name, "Correct it." if request.like else way_out)
     if request.like is None:  # by name, so that a column's number and its name are the same setting
-        roles = [role for role in _ROLES if getattr(settings, role) or schema.rows != "series" or role == "sequence"]
+        guessed = {"patterns": ("target",), "steps": ("target", "time")}.get(schema.rows, ())
+        roles = [role for role in _ROLES if getattr(settings, role) or role in guessed]
         chosen: dict[str, Any] = {role: getattr(schema, role) or None for role in roles}
         chosen |= {"group": next(iter(schema.group), None), "keep": table.find(settings.keep or (), "keep") or None}
         settings = replace(settings, **chosen)

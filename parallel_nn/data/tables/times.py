@@ -1,5 +1,6 @@
 """Columns that tell the time, and the order that they give."""
 
+import re
 import warnings
 
 import numpy as np
@@ -14,17 +15,16 @@ from parallel_nn.data.tables.table import Table
 from parallel_nn.errors import InputError, setting
 from parallel_nn.models.patterns import Array
 
-HOUR, DAY, YEAR = 3600, 86400, 372 * 86400
-"""In seconds. A time in several columns is counted in months of 31 days, which keeps its order."""
-_PARTS = {"year": YEAR, "yr": YEAR, "quarter": YEAR / 4, "month": YEAR / 12, "week": 7 * DAY, "day": DAY}
+HOUR, DAY, MONTH, YEAR = 3600, 86400, 31 * 86400, 372 * 86400
+"""In seconds, and long enough to hold any of their parts."""
+_PARTS = {"year": YEAR, "yr": YEAR, "quarter": 3 * MONTH, "month": MONTH, "week": 7 * DAY, "day": DAY}
 _PARTS |= {"dayofyear": DAY, "hour": HOUR, "hr": HOUR, "minute": 60, "second": 1, "weekday": 0, "dayofweek": 0}
 _CLOCKS = {"date", "time", "datetime", "timestamp", "timestep", "step", "t", "ds", "period", "frame", "tick"}
 _MONTHS = {name: n for n, name in enumerate("jan feb mar apr may jun jul aug sep oct nov dec".split(), 1)}  # noqa: SIM905
 _FORMATS = ("%m/%Y", "%b %Y", "%b-%Y", "%Y %b", "%Y-%b", "%YM%m")
 _SHORT_YEARS = ("%m/%d/%y", "%d/%m/%y", "%d.%m.%y", "%d-%m-%y", "%d-%b-%y", "%b-%y")
 _TIME_OF_DAY = r"(?i)^(\d\d?)[:.]([0-5]\d)(?:[:.]([0-5]\d(?:\.\d+)?))? ?([ap]m)?$"
-_RESPELT = {r"(?<=[ T]\d\d)\.(\d\d)\.(\d\d)$": r":\1:\2", r"^(Q[1-4])[- /]?(\d{4})$": r"\2\1"}
-_RESPELT |= {rf"^(\d{{4}})[- ]?Q{n + 1}$": rf"\1-{3 * n + 1:02}" for n in range(4)}
+_QUARTER = r"^(?=.*(\d{4}))(?=.*Q([1-4]))[\dQ /-]{6,7}$"
 
 
 def is_clock_name(name: str) -> bool:
@@ -57,8 +57,11 @@ def is_dated(table: Table, name: str, timestamps: bool = False) -> bool:
 
 def tells_time(table: Table, name: str) -> bool:
     """Whether a column of a series says when, and not what: by its name, its dates, or its steady climb."""
-    if is_time(table, name) or not table.is_clean(name) or len(table) < 3:
+    if is_time(table, name) or len(table) < 3:
         return is_time(table, name)
+    if not table.is_clean(name):  # dates in some other spelling still have a year in them
+        texts = table.coded(name)[1]
+        return len(texts) == len(table) and all(re.search(r"\b(19|20)\d\d\b", text) for text in texts[:50])
     values = table.numbers(name)
     steps = np.diff(values) * np.sign(values[-1] - values[0])
     if {*_CLOCKS, *_PARTS} & set(words(name)) and (steps >= 0).all():
@@ -74,36 +77,41 @@ def is_steady(times: Array) -> bool:
 
 
 def moments(table: Table, names: Names) -> Array | None:
-    """Numbers that rise with the time that some columns tell together; None for what only goes round, as weekdays do.
+    """Numbers that rise with the time that some columns tell together; None if they hold only words.
 
     It is the sum of a date, a clock and named parts such as the hour. Other numbers each divide its smallest step.
     """
-    terms, others = _terms(table, names)
+    enough = [name for name in names if holds_dates(table, name) and table.distinct(name) == len(table)]
+    terms, others = _terms(table, (enough[0],) if enough and not _is_clock(table, enough[0]) else names)
     if not terms and not others:
         return None
     times = np.sum(list(terms.values()), axis=0) if terms else others.pop(0)
     for values in others:
         if len(steps := np.diff(np.unique(times))) < len(table) - 1:
             times = times + (values - values.min()) / (np.ptp(values) + 1) * (steps.min() if len(steps) else 1)
-    if "date" in terms:
-        return _over_clock_change(times)
-    if "clock" in terms and is_steady(past_midnight := np.unwrap(times, period=DAY)):
+    if list(terms) == ["clock"] and is_steady(past_midnight := np.unwrap(times, period=DAY)):
         return past_midnight
-    goes_round = terms and not {"clock", YEAR} & set(terms) and (len(terms) > 1 or len(np.unique(times)) < len(times))
-    return None if goes_round and not is_steady(times) else times
+    return _over_clock_change(times) if "date" in terms else times
 
 
 def _terms(table: Table, names: Names) -> tuple[dict[str | float, Array], list[Array]]:
     """The "date", the "clock" and each named part under its length, all in seconds; and the other numbers."""
     terms, others = dict[str | float, Array](), []
     for name in names:
-        unit = _PARTS.get("".join(words(name)))
-        values, kind = (None, "") if unit == 0 else _column(table, name) or (None, "")
-        if values is not None and kind == "number" and unit and (len(names) > 1 or unit != YEAR):
-            packed = unit == HOUR and len(names) > 1 and values.max() >= 100  # 1530 is half past three
+        unit = {**_PARTS, "date": DAY}.get("".join(words(name))) if len(names) > 1 else None
+        if unit == 0 or (read := _column(table, name)) is None:
+            continue
+        values, kind = read
+        if kind != "number":
+            terms.setdefault(kind, values)
+        elif unit:
+            packed = unit == HOUR and values.max() >= 100  # 1530 is half past three
             terms.setdefault(unit, unit * (values // 100 + values % 100 / 60 if packed else values))
-        elif values is not None:
-            others.append(values) if kind == "number" else terms.setdefault(kind, values)
+        else:
+            others.append(values)
+    if "date" not in terms and {YEAR, MONTH} <= set(terms):
+        months = np.rint((terms[YEAR] + terms[MONTH]) / MONTH - 1970 * 12 - 1).astype(np.int64).view("datetime64[M]")
+        terms["date"] = months.astype("datetime64[s]").astype(np.int64) + (terms.get(DAY, DAY) - DAY * 1.0)
     repeated = _repeated(terms)
     return {kind: values for kind, values in terms.items() if kind not in repeated}, others
 
@@ -112,8 +120,7 @@ def _repeated(terms: dict[str | float, Array]) -> list[str | float]:
     """The terms that others hold already, as a date holds its month."""
     if "date" in terms and (terms["date"] % DAY).any():
         return ["clock", *_PARTS.values()]
-    coarse = [u for u in _PARTS.values() if u >= DAY] if "date" in terms else [YEAR / 4, 7 * DAY] * (YEAR / 12 in terms)
-    return [*coarse, *[HOUR, 60, 1] * ("clock" in terms)]
+    return [unit for unit in _PARTS.values() if ("date" if unit >= DAY else "clock") in terms]
 
 
 def _over_clock_change(times: Array) -> Array:
@@ -137,21 +144,31 @@ def _column(table: Table, name: str) -> tuple[Array, str] | None:
     if table.is_numeric(name):
         dates = _packed_dates(table.numbers(name))
         return (table.numbers(name), "number") if dates is None else (dates, "date")
-    codes, found = table.coded(name)
-    texts = pd.Series(found)
-    if not texts[:50].str.contains(r"\d").any():
-        months = texts.str[:3].str.lower().map(_MONTHS).to_numpy(np.float64)
-        return (months[codes], "number") if is_calendar_name(name) and not np.isnan(months).any() else None
-    if texts[:50].str.match(_TIME_OF_DAY).all() and (
-        ":" in found[0] or {"time", "hour"} & set(words(name)) or texts.str.contains(r"^00\.|\.00\.").any()
+    codes, texts = table.coded(name)[0], pd.Series(table.coded(name)[1], dtype=object)
+    if texts[:50].str.match(_QUARTER).all() and (found := texts.str.extract(_QUARTER).astype(float)).notna().all(
+        axis=None
     ):
+        return (found[0] + found[1] / 4).to_numpy()[codes], "number"
+    if not texts[:50].str.contains(r"\d").any() or texts[:50].str.fullmatch(r"\w\d\d?").all():
+        parts = texts.str[:3].str.lower().map(_MONTHS).fillna(pd.to_numeric(texts.str[1:], errors="coerce"))  # May, Q1
+        return (parts.to_numpy(np.float64)[codes], "number") if is_calendar_name(name) and not parts.hasnans else None
+    if _is_clock(table, name):
         clock = texts.str.extract(_TIME_OF_DAY)
         hours, minutes, seconds = (clock[part].astype(float) for part in range(3))
         hours = hours.where(clock[3].isna(), hours % 12 + 12 * (clock[3].str.lower() == "pm"))
-        if not hours.hasnans:
-            return (hours * HOUR + minutes * 60 + seconds.fillna(0)).to_numpy()[codes], "clock"
-    dates = _parsed(texts, "ISO8601")
-    return (_dates(table, name, texts.replace(_RESPELT, regex=True)) if dates is None else dates)[codes], "date"
+        return (hours * HOUR + minutes * 60 + seconds.fillna(0)).to_numpy()[codes], "clock"
+    if (dates := _parsed(texts, "ISO8601")) is None:
+        dates = _dates(table, name, texts.str.replace(r"(?<=[ T]\d\d)\.(\d\d)\.(\d\d)$", r":\1:\2", regex=True))
+    return dates[codes], "date"
+
+
+def _is_clock(table: Table, name: str) -> bool:
+    """Whether a column holds times of day. 07.10.20 may be a date, unless the name or a minute 00 says otherwise."""
+    texts = table.coded(name)[1]
+    named = {"time", "hour"} & set(words(name))
+    return all(re.match(_TIME_OF_DAY, text) for text in texts) and bool(
+        named or re.search(r":|\b00\.", " ".join(texts))
+    )
 
 
 def _parsed(texts: Array, form: str) -> Array | None:
