@@ -45,12 +45,12 @@ def on_training_scale(name: str, patterns: Patterns, encoding: Encoding, levels:
 
 
 def is_on_other_scale(patterns: Patterns, encoding: Encoding) -> bool:
-    if encoding.scale is None or encoding.settings.binarize or scale_of(patterns) in (None, encoding.scale):
+    scale_free = encoding.settings.binarize or encoding.purpose == "store"
+    if encoding.scale is None or scale_free or scale_of(patterns) in (None, encoding.scale):
         return False
     sample = _sample(patterns)
-    # Counts may happen to be 0 or 1 throughout, and a memory takes patterns of two values on any scale.
-    two_values = ((sample == sample.min()) | (sample == sample.max())).all()
-    return not two_values or (encoding.kind == "images" and encoding.purpose != "store")
+    two_values = ((sample == sample.min()) | (sample == sample.max())).all()  # counts may be 0 or 1 throughout
+    return not two_values or encoding.kind == "images"
 
 
 def _sample(patterns: Patterns) -> Array:
