@@ -45,8 +45,8 @@ def run(arguments: argparse.Namespace, console: Console) -> dict[str, Any]:
             owned.enter_context(files.owning(path, overwrite=arguments.overwrite, inputs=inputs, tell=console.note))
         result = compare(_splits(arguments, settings, reading, outputs, console), settings, placement, console.listen)
         comparison.write_folder(arguments.out, result, arguments.data)
-    console.table(*comparison.table(result.figures))
-    for reason, names in comparison.left_out(result.figures).items():
+    console.table(*comparison.table(result.ranking))
+    for reason, names in comparison.left_out(result.ranking).items():
         console.note(f"Left out: {names}. {reason}")
     console.say(f"\nWrote {arguments.out / comparison.PAGE}.")
     return {**result.figures, "out": str(arguments.out)}

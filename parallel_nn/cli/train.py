@@ -80,8 +80,10 @@ def _add(job: Callable[..., "Run"], arguments: argparse.Namespace, placement: "P
     settings, data, digest = adding.added(arguments.add_to, arguments.data, given)
     console.note(*data.notes)
     sources = Sources(arguments.data, arguments.test, added_sha256=digest)
-    if in_place and not earlier and (memory := _checkpoint(out, arguments)) and memory.sources.added_sha256 == digest:
+    memory = _checkpoint(out, arguments) if in_place else None
+    if memory and memory.sources.added_sha256 == digest and (not earlier or earlier.log.token == memory.log.token):
         resuming.require_settings(out, asdict(memory.settings), asdict(settings))
+        checkpoint.unlink(missing_ok=True)
         return resuming.rescored(out, memory, data.test, sources, placement, console.listen)
     return job(settings, data, sources=sources, checkpoint=checkpoint)
 

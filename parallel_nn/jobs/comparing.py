@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
 from functools import partial
 from time import perf_counter
 from typing import Any
@@ -60,10 +60,49 @@ class Trial:
 
 
 @dataclass(frozen=True)
+class Standing:
+    """One model over all splits."""
+
+    name: str
+    model: str
+    options: str
+    """As `train` would be given them."""
+    accuracy: float
+    interval: list[float]
+    p_against_best: float
+    fold_accuracies: list[float]
+    train_seconds: float
+    predict_seconds: float
+    ranks: int
+    noise_accuracies: list[float]
+
+
+@dataclass(frozen=True)
+class Ranking:
+    """The fields are the keys that --json prints."""
+
+    best: str
+    train_patterns: int
+    test_patterns: int
+    classes: int
+    folds: int | None
+    seed: int
+    noise: list[float]
+    models: list[Standing]
+    """The best first."""
+    skipped: dict[str, str]
+    """Why each of the others was left out."""
+
+
+@dataclass(frozen=True)
 class Comparison:
-    figures: dict[str, Any]
-    """What --json prints."""
+    ranking: Ranking
     plane: Plane | None
+
+    @property
+    def figures(self) -> dict[str, Any]:
+        """What --json prints."""
+        return asdict(self.ranking)
 
 
 def compare(
@@ -104,7 +143,7 @@ def _compare(splits: Iterable[Split], settings: CompareSettings, placement: Plac
     done = {name: found for name, found in trials.items() if name not in skipped}
     if not done:
         raise InputError(f"No model could be trained. {next(iter(skipped.values()))}")
-    return Comparison(_figures(done, skipped, first, settings), plane)
+    return Comparison(_ranking(done, skipped, first, settings), plane)
 
 
 def _notes_only(name: str, tell: Listener, event: Note | Progress) -> None:
@@ -186,39 +225,39 @@ def sign_test(ours: Array, theirs: Array) -> float:
     return min(1.0, 2 * float(bdtr(min(wins, losses), wins + losses, 0.5))) if wins + losses else 1.0
 
 
-def _figures(
+def _ranking(
     trials: dict[str, list[Trial]], skipped: dict[str, str], first: Split, settings: CompareSettings
-) -> dict[str, Any]:
+) -> Ranking:
     right = {name: np.concatenate([trial.right for trial in found], axis=1) for name, found in trials.items()}
-    ranking = sorted(trials, key=lambda name: -int(right[name][0].sum()))
-    best = right[ranking[0]][0]
+    order = sorted(trials, key=lambda name: -int(right[name][0].sum()))
+    best = right[order[0]][0]
     rows = [
-        {
-            "name": name,
-            "model": CONTENDERS[name][0],
-            "options": " ".join(f"{flag(option)} {value}" for option, value in _options(name, settings).items()),
-            "accuracy": float(right[name][0].mean()),
-            "interval": wilson(int(right[name][0].sum()), len(best)),
-            "p_against_best": sign_test(right[name][0], best),
-            "fold_accuracies": [float(trial.right[0].mean()) for trial in trials[name]],
-            "train_seconds": float(np.mean([trial.train_seconds for trial in trials[name]])),
-            "predict_seconds": float(np.mean([trial.predict_seconds for trial in trials[name]])),
-            "ranks": trials[name][0].ranks,
-            "noise_accuracies": right[name].mean(axis=1).tolist(),
-        }
-        for name in ranking
+        Standing(
+            name=name,
+            model=CONTENDERS[name][0],
+            options=" ".join(f"{flag(option)} {value}" for option, value in _options(name, settings).items()),
+            accuracy=float(right[name][0].mean()),
+            interval=wilson(int(right[name][0].sum()), len(best)),
+            p_against_best=sign_test(right[name][0], best),
+            fold_accuracies=[float(trial.right[0].mean()) for trial in trials[name]],
+            train_seconds=float(np.mean([trial.train_seconds for trial in trials[name]])),
+            predict_seconds=float(np.mean([trial.predict_seconds for trial in trials[name]])),
+            ranks=trials[name][0].ranks,
+            noise_accuracies=right[name].mean(axis=1).tolist(),
+        )
+        for name in order
     ]
-    return {
-        "best": ranking[0],
-        "train_patterns": len(first.train),
-        "test_patterns": len(best),
-        "classes": len(first.encoding.classes),
-        "folds": settings.folds,
-        "seed": settings.seed,
-        "noise": list(settings.noise),
-        "models": rows,
-        "skipped": skipped,
-    }
+    return Ranking(
+        best=order[0],
+        train_patterns=len(first.train),
+        test_patterns=len(best),
+        classes=len(first.encoding.classes),
+        folds=settings.folds,
+        seed=settings.seed,
+        noise=list(settings.noise),
+        models=rows,
+        skipped=skipped,
+    )
 
 
 def _plane(data: Split) -> Plane | None:

@@ -20,7 +20,7 @@ from parallel_nn.data.fitting import require_like_training
 from parallel_nn.errors import InputError, Stopped, setting
 from parallel_nn.jobs import assessing, prediction, ranks, resuming
 from parallel_nn.models import catalogue
-from parallel_nn.models.model import Model, Problem
+from parallel_nn.models.model import Model, Problem, Recaller
 from parallel_nn.models.patterns import Arrays
 from parallel_nn.resources.memory import require_memory
 from parallel_nn.settings.elman import ElmanSettings
@@ -88,7 +88,9 @@ def train(
     running, listener, sources = running or RunSettings(), listener or ignore, sources or Sources()
     built = untrained(model, settings, data)
     require_like_training(data, built.any_length)
-    run = Run(model, built.settings, built.problem, data.encoding, TrainingLog(secrets.token_hex(8)), sources=sources)
+    # A memory compares shapes, so later data may be on any scale.
+    encoding = replace(data.encoding, scale=None) if isinstance(built, Recaller) else data.encoding
+    run = Run(model, built.settings, built.problem, encoding, TrainingLog(secrets.token_hex(8)), sources=sources)
     output = Output(out, checkpoint or out, claims.held(out.resolve())) if out else None
     if output:
         files.require_distinct(output.path, *data.files)

@@ -1,12 +1,13 @@
 """A comparison's table, figures and page."""
 
 import json
+from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from parallel_nn.jobs.comparing import Comparison, Plane
+from parallel_nn.jobs.comparing import Comparison, Plane, Ranking, Standing
 from parallel_nn.reports.page import embedded, percent, write_page
 from parallel_nn.storage.files import publishing
 from parallel_nn.storage.tables import write_csv
@@ -19,36 +20,36 @@ COLOURS = {"elman": "#0072b2", "hopfield": "#000000", "synergetic": "#cc79a7", "
 MOST_NAMED_CLASSES = 20
 
 
-def table(figures: dict[str, Any]) -> tuple[list[str], list[list[str]]]:
+def table(figures: Ranking) -> tuple[list[str], list[list[str]]]:
     """The header and the rows, for people."""
     header = ["model", "accuracy", "95% interval", "p vs best", "train ms", "predict ms"]
     rows = [
         [
-            row["name"],
-            percent(row["accuracy"]),
-            "{:.1f} to {:.1f}".format(*np.multiply(row["interval"], 100)),
-            "-" if row["name"] == figures["best"] else _chance(row["p_against_best"]),
-            *(f"{1000 * row[name]:,.1f}" for name in ("train_seconds", "predict_seconds")),
-            *map(percent, row["noise_accuracies"][1:]),
+            row.name,
+            percent(row.accuracy),
+            "{:.1f} to {:.1f}".format(*np.multiply(row.interval, 100)),
+            "-" if row.name == figures.best else _chance(row.p_against_best),
+            *(f"{1000 * seconds:,.1f}" for seconds in (row.train_seconds, row.predict_seconds)),
+            *map(percent, row.noise_accuracies[1:]),
         ]
-        for row in figures["models"]
+        for row in figures.models
     ]
-    return header + [f"noise {level:g}" for level in figures["noise"][1:]], rows
+    return header + [f"noise {level:g}" for level in figures.noise[1:]], rows
 
 
-def left_out(figures: dict[str, Any]) -> dict[str, str]:
+def left_out(figures: Ranking) -> dict[str, str]:
     """Each reason, with the names of the models that it kept out."""
-    skipped = figures["skipped"]
+    skipped = figures.skipped
     return {reason: ", ".join(name for name in skipped if skipped[name] == reason) for reason in skipped.values()}
 
 
 def write_folder(folder: Path, comparison: Comparison, source: str) -> None:
-    figures, plane = comparison.figures, comparison.plane
+    figures, plane = comparison.ranking, comparison.plane
     with publishing(folder / FIGURES) as temporary:
-        temporary.write_text(json.dumps({"data": source, **figures}, indent=1))
+        temporary.write_text(json.dumps({"data": source, **comparison.figures}, indent=1))
     plain = ["name", "accuracy", "p_against_best", "train_seconds", "predict_seconds", "ranks"]
-    header = [*plain, "interval_low", "interval_high", *(f"accuracy_at_noise_{at:g}" for at in figures["noise"][1:])]
-    rows = [[*map(row.get, plain), *row["interval"], *row["noise_accuracies"][1:]] for row in figures["models"]]
+    header = [*plain, "interval_low", "interval_high", *(f"accuracy_at_noise_{at:g}" for at in figures.noise[1:])]
+    rows = [[*map(asdict(row).get, plain), *row.interval, *row.noise_accuracies[1:]] for row in figures.models]
     write_csv(folder / TABLE, header, rows)
     write_page(
         folder / PAGE,
@@ -57,9 +58,9 @@ def write_folder(folder: Path, comparison: Comparison, source: str) -> None:
         figures=figures,
         table=table(figures),
         left_out=left_out(figures),
-        ranking=embedded(_ranking(figures["models"])),
-        noise=embedded(_noise(figures)) if len(figures["noise"]) > 1 else None,
-        boundaries=plane and embedded(_boundaries(plane, figures["models"])),
+        ranking=embedded(_ranking(figures.models)),
+        noise=embedded(_noise(figures)) if len(figures.noise) > 1 else None,
+        boundaries=plane and embedded(_boundaries(plane, figures.models)),
         legend=plane and list(zip(plane.classes, _palette(len(plane.classes)), strict=True))[:MOST_NAMED_CLASSES],
         axes=plane and plane.features,
     )
@@ -75,16 +76,16 @@ def _figure(height: float) -> "Figure":
     return Figure(figsize=(10, height), layout="constrained")
 
 
-def _ranking(rows: list[dict[str, Any]]) -> "Figure":
+def _ranking(rows: list[Standing]) -> "Figure":
     figure = _figure(1 + 0.3 * len(rows))
     accuracy, *times = panels = figure.subplots(1, 3, sharey=True, width_ratios=[2, 1, 1])
     for place, row in enumerate(rows):
-        colour = COLOURS[row["model"]]
-        accuracy.plot(np.multiply(row["interval"], 100), [place, place], color=colour)
-        accuracy.plot(100 * row["accuracy"], place, "o", color=colour)
-        for axes, name in zip(times, ("train_seconds", "predict_seconds"), strict=True):
-            axes.plot(row[name], place, "o", color=colour)
-    accuracy.set_yticks(range(len(rows)), [row["name"] for row in rows])
+        colour = COLOURS[row.model]
+        accuracy.plot(np.multiply(row.interval, 100), [place, place], color=colour)
+        accuracy.plot(100 * row.accuracy, place, "o", color=colour)
+        for axes, seconds in zip(times, (row.train_seconds, row.predict_seconds), strict=True):
+            axes.plot(seconds, place, "o", color=colour)
+    accuracy.set_yticks(range(len(rows)), [row.name for row in rows])
     accuracy.set(xlabel="accuracy, %, with its 95% interval", ylim=(len(rows) - 0.5, -0.5))
     for axes, label in zip(times, ("training, s", "prediction, s"), strict=True):
         axes.set(xscale="log", xlabel=label)
@@ -94,12 +95,12 @@ def _ranking(rows: list[dict[str, Any]]) -> "Figure":
     return figure
 
 
-def _noise(figures: dict[str, Any]) -> "Figure":
+def _noise(figures: Ranking) -> "Figure":
     figure = _figure(4)
     axes, markers = figure.subplots(), {model: iter("osD^v") for model in COLOURS}
-    for row in figures["models"]:
-        style = {"color": COLOURS[row["model"]], "marker": next(markers[row["model"]]), "label": row["name"]}
-        axes.plot(np.multiply(figures["noise"], 100), np.multiply(row["noise_accuracies"], 100), linewidth=1, **style)
+    for row in figures.models:
+        style: dict[str, Any] = {"color": COLOURS[row.model], "marker": next(markers[row.model]), "label": row.name}
+        axes.plot(np.multiply(figures.noise, 100), np.multiply(row.noise_accuracies, 100), linewidth=1, **style)
     axes.set(xlabel="values replaced, %", ylabel="accuracy, %")
     axes.grid(alpha=0.3)
     figure.legend(loc="outside right upper", frameon=False)
@@ -114,7 +115,7 @@ def _palette(classes: int) -> list[str]:
     return [to_hex(colours(number % colours.N)) for number in range(classes)]
 
 
-def _boundaries(plane: Plane, rows: list[dict[str, Any]]) -> "Figure":
+def _boundaries(plane: Plane, rows: list[Standing]) -> "Figure":
     """Users' names are left to the page, where any script can be shown and none is read as a formula."""
     from matplotlib.colors import to_rgba_array
 
@@ -123,7 +124,7 @@ def _boundaries(plane: Plane, rows: list[dict[str, Any]]) -> "Figure":
     figure, colours = _figure(9 / max(columns, 2) * down), to_rgba_array([*_palette(len(plane.classes)), "white"])
     for place, row in enumerate(rows):
         axes = figure.add_subplot(down, columns, place + 1)
-        axes.imshow(colours[plane.regions[row["name"]]], origin="lower", extent=plane.extent, aspect="auto", alpha=0.3)
+        axes.imshow(colours[plane.regions[row.name]], origin="lower", extent=plane.extent, aspect="auto", alpha=0.3)
         axes.scatter(plane.x[:, 0], plane.x[:, 1], c=colours[plane.y], s=14, edgecolors="black", linewidths=0.3)
-        axes.set_title(f"{row['name']}, {percent(row['accuracy'])}", fontsize=11)
+        axes.set_title(f"{row.name}, {percent(row.accuracy)}", fontsize=11)
     return figure

@@ -33,7 +33,7 @@ def test_attention_and_rejection_apply_without_fitting_again():
     computer = SynergeticClassifier().fit(IMAGES, NUMERALS)
     assert 3 in computer.predict(IMAGES)
     assert 3 not in computer.set_params(attention={3: 0}).predict(IMAGES)
-    noise = 16 * np.random.default_rng(0).random((5, 8, 8))
+    noise = np.random.default_rng(0).random((5, 8, 8))
     assert computer.set_params(reject=0.7).predict(noise).tolist() == [-1] * 5
     assert computer.recall_details(IMAGES[:3])["prediction"].tolist() == [0, 1, 2]
     assert computer.fit(IMAGES, NUMERALS.astype(str)).predict(noise).tolist() == ["unknown"] * 5
