@@ -6,7 +6,7 @@ thread loads the module, while the caller waits for it in short naps.
 
 import threading
 from collections.abc import Callable, Iterator
-from concurrent.futures import Future
+from concurrent.futures import Future, wait
 from contextlib import contextmanager
 from contextvars import ContextVar
 from importlib import import_module
@@ -40,11 +40,11 @@ def load(module: str) -> ModuleType:
         return import_module(module)
     loader, overdue = _Loader(module), 0.0
     loader.start()
-    while loader.is_alive():
+    # Not `join`: when Ctrl-C interrupts that, Python 3.11 takes the thread for finished.
+    while wait([loader.loaded], NAP_SECONDS).not_done:
+        overdue += NAP_SECONDS if _stop_asked.get()() else 0.0
         if overdue > PATIENCE_SECONDS:
             raise Stopped("The run was stopped while its kernels were compiled. What was saved earlier is unharmed.")
-        loader.join(NAP_SECONDS)
-        overdue += NAP_SECONDS if _stop_asked.get()() else 0.0
     return loader.loaded.result()
 
 
@@ -60,4 +60,4 @@ def giving_up_when(stop_asked: Callable[[], bool]) -> Iterator[None]:
 
 def is_unfinished() -> bool:
     """Whether a load that was given up still runs. Python would wait for it before it exits."""
-    return any(isinstance(thread, _Loader) for thread in threading.enumerate())
+    return any(isinstance(thread, _Loader) and not thread.loaded.done() for thread in threading.enumerate())

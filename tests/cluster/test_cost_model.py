@@ -3,6 +3,9 @@ from dataclasses import replace
 
 import pytest
 
+from parallel_nn.cluster.update.catalogue import STRATEGIES
+from parallel_nn.cluster.update.on_master import StarUpdate
+from parallel_nn.cluster.update.schedule import ShareWeights
 from parallel_nn.cost_model import optimum
 from parallel_nn.cost_model.hardware import Compute, Curve, Hardware, Wire
 from parallel_nn.cost_model.timing import CostModel
@@ -124,3 +127,17 @@ def test_the_search_offers_no_count_with_idle_ranks():
 def test_a_curve_takes_medians_and_keeps_a_fixed_cost_below_its_samples():
     curve = Curve([(10, 2.0), (10, 2.0), (10, 90.0), (20, 3.0)])
     assert [curve(amount) for amount in (0, 10, 15, 40)] == pytest.approx([1.0, 2.0, 2.5, 6.0])
+
+
+def test_a_new_strategy_is_priced_by_its_own_schedule(monkeypatch):
+    class Chain(StarUpdate):
+        @classmethod
+        def schedule(cls, tree, grid, row):
+            """The results travel as in a star, but each row hands the weights to the next."""
+            *gathering, _ = super().schedule(tree, grid, row)
+            return *gathering, ShareWeights(row - 1 if row else None, tuple(range(grid.rows)[row + 1 : row + 2]))
+
+    monkeypatch.setitem(STRATEGIES, "chain", Chain)
+    # Of the star's three messages down, all cross between the nodes; of the chain's, only the first.
+    seconds = [model(route=route, within=FREE).seconds(["a", "b", "b", "b"]) for route in ("star", "chain")]
+    assert seconds == pytest.approx([1 / 4 + 6 * HOP, 1 / 4 + 4 * HOP])

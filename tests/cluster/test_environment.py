@@ -17,7 +17,7 @@ from parallel_nn.cluster.blas import one_thread
 from parallel_nn.cluster.launch import environment
 from parallel_nn.errors import InputError
 from parallel_nn.resources import memory
-from tests.processes import PROGRAM, Job, mpiexec, run, run_cli
+from tests.processes import PROGRAM, ROOT, Job, mpiexec, run, run_cli
 
 BAYES = ["train", "bayes", "digits", "--out", "run.h5", "--json"]
 
@@ -80,6 +80,15 @@ def test_a_stop_does_not_wait_for_the_compiler(tmp_path, start):
         assert job.end(4) == 75  # two seconds, and as much again for a crowded test machine
     assert job.output.count("stopped:") == 1 and "Traceback" not in job.output
     assert not (tmp_path / "run.h5").exists()
+
+
+def test_a_prediction_does_not_wait_for_the_compiler_either(tmp_path):
+    words = [*PROGRAM, "predict", ROOT / "tests/storage/format-1/elman.h5", "digits", "--out", "answers.csv"]
+    with Job(words, tmp_path, {"PARALLEL_NN_CACHE": str(tmp_path / "cache")}) as job:
+        job.wait_for(lambda: "Compiling" in job.output)
+        job.process.send_signal(signal.SIGTERM)
+        assert job.end(4) == 1
+    assert "Interrupted" in job.output and "Traceback" not in job.output
 
 
 def blas_threads():

@@ -7,6 +7,8 @@ from parallel_nn.cluster.comm import topology
 from parallel_nn.cluster.comm.topology import Grid
 from parallel_nn.cluster.train.balancing import rebalanced
 from parallel_nn.cluster.train.lanes import BatchSchedule, LaneAssignment
+from parallel_nn.cluster.update.catalogue import STRATEGIES
+from parallel_nn.cluster.update.schedule import Collect, Compute, LaneTree, Post
 from parallel_nn.data.in_memory import from_arrays
 from parallel_nn.jobs import ranks
 from parallel_nn.jobs.training import untrained
@@ -28,21 +30,32 @@ def tree(lanes):
 
 @quick
 @given(st.integers(1, 70), st.integers(1, 40), st.sampled_from(["tree", "star"]), st.booleans())
-def test_any_grid_merges_in_the_sequential_runs_tree(lanes, count, route, dedicated):
+def test_the_schedules_of_any_grid_merge_in_the_sequential_runs_tree(lanes, count, route, dedicated):
     grid = Grid.of(count, lanes, 1, dedicated=dedicated)
+    schedules = [STRATEGIES[route].schedule(LaneTree(lanes, False, 4), grid, row) for row in range(grid.rows)]
 
-    def held(row):
-        stack = []
-        incoming = [item for child in topology.children(row, grid.rows, route) for item in held(child)]
-        for run, value in [(run, tree(run)) for run in topology.subtrees(grid.lanes[row], lanes, 4)] + incoming:
-            while stack and topology.are_siblings(stack[-1][0], run, lanes):
-                left, earlier = stack.pop()
-                run, value = range(left.start, run.stop), (earlier, value)
-            stack.append((run, value))
-        assert [run for run, _ in stack] == topology.messages(grid, row, route, exact=False)
-        return stack
+    def passed_on(row, receiver):
+        """Perform a row's operations on nested pairs in place of sums."""
+        buffers = {}
 
-    assert held(0) == [(range(lanes), tree(range(lanes)))]
+        def put(partials, values):
+            for (_, slot, merges), value in zip(partials, values, strict=True):
+                buffers[slot] = value
+                for upper in merges:
+                    buffers[upper - 1] = buffers[upper - 1], buffers.pop(upper)
+
+        for operation in schedules[row]:
+            match operation:
+                case Compute(partials):
+                    put(partials, [tree(partial.lanes) for partial in partials])
+                case Collect(sources):
+                    for source in sources:
+                        put(source.partials, passed_on(source.row, row))
+                case Post(target, posted):
+                    assert (target, posted) == (receiver, len(buffers))
+        return [buffers[slot] for slot in sorted(buffers)]
+
+    assert passed_on(0, None) == [tree(range(lanes))]
 
 
 @quick
