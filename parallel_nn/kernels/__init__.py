@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from parallel_nn.kernels.recurrent import muon as muon
     from parallel_nn.kernels.recurrent import packing as packing
     from parallel_nn.kernels.recurrent import recurrence as recurrence
+    from parallel_nn.kernels.recurrent import signals as signals
     from parallel_nn.kernels.simd import products as products
 else:
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from parallel_nn.errors import InputError
-from parallel_nn.models.elman.feeding import fed_shape
+from parallel_nn.models.elman.shapes import fed_shape
 from parallel_nn.storage.files import publishing
 from parallel_nn.storage.onnx_graph import Graph, Shape
 from parallel_nn.storage.runs import Run

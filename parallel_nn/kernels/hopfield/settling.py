@@ -14,9 +14,9 @@ from numba.types import NamedUniTuple
 from numpy.typing import NDArray
 
 from parallel_nn.kernels.compiler import array, helper, kernel
+from parallel_nn.kernels.simd import products
 from parallel_nn.kernels.simd.bit_vector import any_nonzero
 from parallel_nn.kernels.simd.memory import WIDTH
-from parallel_nn.kernels.simd import products
 from parallel_nn.kernels.simd.vector import (
     add,
     element,

@@ -115,3 +115,25 @@ class MuonRoom(NamedTuple):
     """(short, short)"""
     wide: Floats
     """(short, long) if the weights are wider than tall, and otherwise without rows."""
+
+
+class Distortion(NamedTuple):
+    """The most by which augmenting changes a pattern, each as a share. All zero leaves it as it is."""
+
+    stretch: float
+    shift: float
+    gain: float
+
+
+class Fitted(NamedTuple):
+    """What turns the box means of a sequence into the signals that the network sees. All are float64."""
+
+    shift: NDArray[np.float64]
+    """(channels,), as are the next two."""
+    scale: NDArray[np.float64]
+    difference_scale: NDArray[np.float64]
+    """Empty without differences."""
+    profile: NDArray[np.float64]
+    """(steps, channels): the training mean of the scaled signal at each step. Without anomalies it has no rows."""
+    anomaly_scale: NDArray[np.float64]
+    """(steps, channels)"""

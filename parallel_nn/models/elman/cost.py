@@ -1,12 +1,13 @@
 """Counted flops and bytes of a step. A multiply-add is two flops."""
 
 from dataclasses import replace
+from typing import Any
 
 from parallel_nn.models.elman.cells import CELLS
-from parallel_nn.models.elman.feeding import fed_shape
-from parallel_nn.models.elman.parameters import POOLS, Matrix, Parameters
+from parallel_nn.models.elman.parameters import POOLS, Parameters, layer_sizes, learns_context
+from parallel_nn.models.elman.shapes import fed_shape
 from parallel_nn.models.model import Cost, Problem
-from parallel_nn.settings.elman import Resolved
+from parallel_nn.settings.elman import ElmanSettings, Resolved
 
 UPDATE_FLOPS = 40
 """For one weight, in flops of a product that would take as long: the update is bound by memory and division."""
@@ -14,27 +15,36 @@ MUON_ITERATIONS = 5
 FLOAT_BYTES = 4.0
 
 
-def muon_flops(rows: int, columns: int) -> int:
-    """Each iteration takes two products of the short side squared by the long, and one of the short side cubed."""
-    short, long = sorted((rows, columns))
-    return MUON_ITERATIONS * 2 * short**2 * (2 * long + short)
+def layer_flops(settings: ElmanSettings[Any], problem: Problem) -> list[float]:
+    """Each layer's, for one pattern. A weight takes a multiply-add forward, one for its gradient, and one more if errors
+    pass through it."""
+    cell, length, flops = CELLS[settings.cell], fed_shape(settings, problem).mean_steps, []
+    has_context, through_time = learns_context(settings, problem), settings.rule == "bptt" and settings.truncate != 1
+    for layer, (inputs, units) in enumerate(layer_sizes(settings, problem)):
+        weight_uses = (
+            length * ((3 if layer else 2) * inputs + 2 * units * has_context) + (length - 1) * units * through_time
+        )
+        flops.append((1 + settings.bidirectional) * units * (2 * cell.gates * weight_uses + length * cell.unit_flops))
+    return flops
+
+
+def muon_flops(settings: ElmanSettings[Any], problem: Problem) -> int:
+    """An iteration on a matrix takes two products of its short side squared by its long one, and one of the short cubed."""
+    flops, has_context = 0, learns_context(settings, problem)
+    for inputs, units in layer_sizes(settings, problem):
+        short, long = sorted((inputs + units * has_context + 1, CELLS[settings.cell].gates * units))
+        flops += (1 + settings.bidirectional) * MUON_ITERATIONS * 2 * short**2 * (2 * long + short)
+    return flops
 
 
 def counted(settings: Resolved, problem: Problem) -> Cost:
     parameters, shape = Parameters(settings, problem), fed_shape(settings, problem)
     length, hidden = shape.mean_steps, settings.hidden
     through_time = settings.rule == "bptt" and settings.truncate != 1
-    stages = [
-        sum(_direction_flops(settings, place, length, layer > 0, through_time) for place in places)
-        for layer, places in parameters.layers.items()
-    ]
+    stages = layer_flops(settings, problem)
     answers = length if problem.per_step else 1
     stages[-1] += 6 * answers * parameters.directions * hidden[-1] * parameters.outputs * len(POOLS[settings.readout])
-    updating = UPDATE_FLOPS * parameters.size
-    if settings.optimizer == "muon":
-        updating += sum(
-            muon_flops(place.rows, place.columns) for places in parameters.layers.values() for place in places
-        )
+    updating = UPDATE_FLOPS * parameters.size + (muon_flops(settings, problem) if settings.optimizer == "muon" else 0)
     flops = sum(stages)
     cost = Cost(flops, updating, FLOAT_BYTES * parameters.gradient_size, FLOAT_BYTES * parameters.size)
 
@@ -50,11 +60,3 @@ def counted(settings: Resolved, problem: Problem) -> Cost:
     errors += [(1, FLOAT_BYTES * length * units * settings.blocks) for units in hidden[:-1]]
     swaps, scatters = (tuple(call for call in calls if call[0]) for calls in ([norm, outputs, *states], errors))
     return replace(cost, swaps=swaps, scatters=scatters)
-
-
-def _direction_flops(settings: Resolved, place: Matrix, length: float, passes_down: bool, through_time: bool) -> float:
-    """Each weight takes a multiply-add forward, one for its gradient, and one more if errors pass through it."""
-    sums, inputs, contexts = place.gates * place.units, place.heights["input"], place.heights["recurrent"]
-    products = length * sums * ((6 if passes_down else 4) * inputs + 4 * contexts)
-    back = 2 * (length - 1) * sums * place.units * through_time
-    return products + back + length * place.units * CELLS[settings.cell].unit_flops

@@ -7,12 +7,13 @@ import numpy as np
 
 from parallel_nn import kernels
 from parallel_nn.kernels.simd.memory import Floats, Numbers
+from parallel_nn.models.elman.feeding import Draws
 from parallel_nn.models.elman.heads import head_for
 from parallel_nn.models.elman.network import Network, Pass
 from parallel_nn.models.model import Batch
 
-DROPOUT = 5
-"""Tells dropout's random numbers from all others."""
+DROPOUT, AUGMENTING = 5, 6
+"""Tell these random numbers from all others."""
 
 
 class Gradients:
@@ -23,9 +24,13 @@ class Gradients:
 
     def forward(self, batch: Batch, learning: bool, slot: int = 0) -> None:
         """A pipeline keeps each lane's pass in a slot of its own until its errors come back."""
-        if len(batch.picks):
-            masks = partial(self._mask, batch) if learning and self._network.settings.dropout else None
-            self._passes[slot].forward(self._network.feed(batch.source, batch.picks), masks)
+        settings, draws = self._network.settings, None
+        if not len(batch.picks):
+            return
+        if learning and settings.augment:
+            draws = Draws(kernels.random.key(settings.seed, AUGMENTING, batch.step), batch.numbers)
+        masks = partial(self._mask, batch) if learning and settings.dropout else None
+        self._passes[slot].forward(self._network.feed(batch.source, batch.picks, draws), masks)
 
     def backward(self, batch: Batch, learning: bool, out: Floats, slot: int = 0) -> None:
         """Sum the gradient into `out`, or, when not learning, only the tallies."""

@@ -8,12 +8,12 @@ import numpy as np
 from parallel_nn.errors import InputError, setting
 from parallel_nn.kernels.simd.memory import Floats, Numbers
 from parallel_nn.models.elman.cells import CELLS
-from parallel_nn.models.elman.feeding import fed_shape
 from parallel_nn.models.elman.groups import group_size
 from parallel_nn.models.elman.heads import head_for
 from parallel_nn.models.elman.layers import Context
 from parallel_nn.models.elman.network import Network, Pass
 from parallel_nn.models.elman.parameters import POOLS, Parameters
+from parallel_nn.models.elman.shapes import fed_shape, has_frames
 from parallel_nn.models.exchange import Alone
 from parallel_nn.models.model import Problem
 from parallel_nn.models.patterns import Array, Arrays, Patterns, joined
@@ -26,7 +26,7 @@ def require_causal(settings: Resolved, wanted: str) -> None:
     """Refuse what needs an answer after each step, if the network reads its patterns whole."""
     if settings.task == "forecast":
         raise InputError(f"A forecast reads a whole window each time, so it has no state to carry for {wanted}.")
-    if settings.bidirectional:
+    if settings.bidirectional or has_frames(settings):
         raise InputError(
             f"This network reads each sequence whole, so it has no state to carry for {wanted}. "
             f"Train it with {setting('causal')}."

@@ -6,8 +6,7 @@ import numpy as np
 
 from parallel_nn.kernels.simd.memory import Floats
 from parallel_nn.models.elman.cells import CELLS
-from parallel_nn.models.elman.feeding import fed_shape
-from parallel_nn.models.elman.parameters import POOLS, direction_names, learns_context
+from parallel_nn.models.elman.parameters import POOLS, direction_names, layer_sizes, learns_context
 from parallel_nn.models.model import Problem
 from parallel_nn.models.patterns import Array, Arrays
 from parallel_nn.settings.elman import Resolved
@@ -16,17 +15,16 @@ WEIGHTS = 3
 """Tells these random numbers from all others."""
 LEAST_FAN_IN = 16
 """Few inputs would otherwise get weights so large that the units saturate."""
-RADIUS = 0.9
 ROTATION_STEP = 2**-14
-KEEPING_GATE = 1
-"""The LSTM's forget gate and the GRU's update gate. With a bias of 1 they start by keeping most of the state."""
+FORGET_GATE = 1
+"""The LSTM's forget gate. With a bias of 1 it starts by keeping most of the state."""
 
 
 def first_weights(settings: Resolved, problem: Problem) -> Arrays:
     """Inputs and the read-out start small and random, and the recurrent weights as a shrunken rotation."""
     generator = np.random.default_rng([settings.seed, WEIGHTS])
-    weights, below = {}, fed_shape(settings, problem).inputs
-    for layer, units in enumerate(settings.hidden):
+    weights = {}
+    for layer, (below, _) in enumerate(layer_sizes(settings, problem)):
         for name in direction_names(settings, layer):
             gates = [_gate(settings, problem, generator, layer, below) for _ in range(CELLS[settings.cell].gates)]
             for role, arrays in zip(("input", "recurrent", "bias"), zip(*gates, strict=True), strict=True):
@@ -34,9 +32,9 @@ def first_weights(settings: Resolved, problem: Problem) -> Arrays:
             if CELLS[settings.cell].has_recurrent_bias:
                 weights[f"recurrent_bias_{name}"] = np.zeros_like(weights[f"bias_{name}"])
             if settings.cell == "lstm":
-                weights[f"bias_{name}"][KEEPING_GATE] = 1
-        below = units * (1 + settings.bidirectional)
-    return weights | first_readout(settings, generator, below, problem.outputs or problem.classes)
+                weights[f"bias_{name}"][FORGET_GATE] = 1
+    features = settings.hidden[-1] * (1 + settings.bidirectional)
+    return weights | first_readout(settings, generator, features, problem.outputs or problem.classes)
 
 
 def first_readout(settings: Resolved, generator: np.random.Generator, features: int, outputs: int) -> Arrays:
@@ -57,7 +55,7 @@ def _gate(
     gain = 4.0 if is_logistic else 1.0  # the logistic function's slope is a quarter of tanh's
     into = _uniform(generator, inputs, units, gain / math.sqrt(max(inputs, LEAST_FAN_IN)))
     turn = _rotation(generator, units) if learns_context(settings, problem) else np.zeros((units, units))
-    around = (RADIUS * gain * turn).astype(np.float32)
+    around = (settings.radius * gain * turn).astype(np.float32)
     # Logistic units, and inputs from 0 to 1, rest near a half. The bias makes up for that.
     inputs_are_halves = is_logistic if layer else settings.scale == "unit"
     halves = [around] * is_logistic + [into] * inputs_are_halves

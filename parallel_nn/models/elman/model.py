@@ -12,7 +12,6 @@ from parallel_nn.errors import InputError, setting
 from parallel_nn.kernels.recurrent.records import LOSS, WEIGHT
 from parallel_nn.kernels.simd.memory import Floats
 from parallel_nn.models.elman import cost, defaults, initial, scaling, stored
-from parallel_nn.models.elman.feeding import fed_shape
 from parallel_nn.models.elman.gradients import Gradients
 from parallel_nn.models.elman.groups import group_size
 from parallel_nn.models.elman.inference import Inference
@@ -20,6 +19,7 @@ from parallel_nn.models.elman.network import Network
 from parallel_nn.models.elman.optimisers import Optimiser, learning_rate
 from parallel_nn.models.elman.parameters import Parameters, learns_context
 from parallel_nn.models.elman.scores import Scores
+from parallel_nn.models.elman.shapes import fed_shape, has_frames
 from parallel_nn.models.exchange import Exchange
 from parallel_nn.models.model import Batch, Cost, Model, Problem
 from parallel_nn.models.patterns import Array, Arrays, Patterns
@@ -59,14 +59,7 @@ class Elman(Model):
             validation=problem.validation or drawn,
             validates_last=bool(problem.validation) or settings.task == "forecast",
             together=1 if pipelined else 1 << max(1, group_lanes).bit_length() - 1,
-            kernel_modules=(
-                "dense",
-                "packing",
-                "descent",
-                "losses",
-                *["muon"] * (settings.optimizer == "muon"),
-                "recurrence",
-            ),
+            kernel_modules=_kernel_modules(settings),
         )
 
     # Training
@@ -206,6 +199,12 @@ class Elman(Model):
         vars(self).update(state)
         if "_weights" in state:
             self.load(self._weights)
+
+
+def _kernel_modules(settings: Resolved) -> tuple[str, ...]:
+    """The two that take longest to compile are at the ends, where two ranks each start."""
+    wanted = {"muon": settings.optimizer == "muon", "signals": settings.augment or has_frames(settings)}
+    return "dense", *(name for name in wanted if wanted[name]), "packing", "descent", "losses", "recurrence"
 
 
 def _below(prefix: str, arrays: Arrays) -> Arrays:

@@ -3,13 +3,14 @@
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate
+from typing import Any
 
 from parallel_nn.kernels.simd.memory import WIDTH, Floats, aligned, padded, pitch
 from parallel_nn.models.elman.cells import CELLS
-from parallel_nn.models.elman.feeding import fed_shape
+from parallel_nn.models.elman.shapes import fed_shape
 from parallel_nn.models.model import Problem
 from parallel_nn.models.patterns import Arrays
-from parallel_nn.settings.elman import Resolved
+from parallel_nn.settings.elman import ElmanSettings, Resolved
 
 POOLS = {
     "last": ("last",),
@@ -22,9 +23,22 @@ POOLS = {
 BIASES = ("bias", "recurrent_bias")
 
 
-def learns_context(settings: Resolved, problem: Problem) -> bool:
+def learns_context(settings: ElmanSettings[Any], problem: Problem) -> bool:
     """With one step and a context of zeros, Elman's recurrent weights get no gradient, so training leaves them out."""
     return fed_shape(settings, problem).steps > 1 or settings.activation == "logistic" or settings.cell != "elman"
+
+
+def layer_sizes(settings: ElmanSettings[Any], problem: Problem) -> list[tuple[int, int]]:
+    """Each layer's inputs, and its units in one direction."""
+    widths = [units * (1 + settings.bidirectional) for units in settings.hidden]
+    return list(zip([fed_shape(settings, problem).inputs, *widths], settings.hidden, strict=False))
+
+
+def weight_count(settings: ElmanSettings[Any], problem: Problem) -> int:
+    directions, gates = 1 + settings.bidirectional, CELLS[settings.cell].gates
+    layers = sum(units * (inputs + units + 1) for inputs, units in layer_sizes(settings, problem))
+    features = directions * settings.hidden[-1] * len(POOLS[settings.readout])
+    return directions * gates * layers + (features + 1) * (problem.outputs or problem.classes)
 
 
 def direction_names(settings: Resolved, layer: int) -> list[str]:
@@ -128,11 +142,10 @@ class Parameters:
         self.table: dict[str, Parameter] = {}
 
         held = parts if by_layers and parts is not None else range(len(self.hidden))
-        below, has_context = fed_shape(settings, problem).inputs, not learning or learns_context(settings, problem)
-        for layer, units in enumerate(self.hidden):
+        has_context = not learning or learns_context(settings, problem)
+        for layer, (below, _) in enumerate(layer_sizes(settings, problem)):
             for name in direction_names(settings, layer):
                 self._add_direction(settings, layer, name, below, has_context, layer in held)
-            below = self.directions * units
         self._add_readout(POOLS[settings.readout], self.top in held)
 
     def _add_direction(self, settings: Resolved, layer: int, name: str, below: int, context: bool, held: bool) -> None:

@@ -4,7 +4,9 @@ import numpy as np
 
 from parallel_nn.errors import InputError
 from parallel_nn.kernels.simd.memory import Floats
-from parallel_nn.models.elman.feeding import as_steps, baseline, fed_shape
+from parallel_nn.models.elman.feeding import as_steps, baseline
+from parallel_nn.models.elman.shapes import are_pixels, raw_shape
+from parallel_nn.models.elman.signals import fitted_signals
 from parallel_nn.models.model import Problem
 from parallel_nn.models.patterns import Array, Arrays, Patterns
 from parallel_nn.settings.elman import Resolved
@@ -14,23 +16,16 @@ SAMPLE_VALUES = 1 << 21
 SAMPLE = 4
 """Tells the sample's random numbers from all others."""
 FLOAT32_RANGE = 1e37
-LEAST_IMAGE_WIDTH = 8
-
-
-def are_pixels(problem: Problem) -> bool:
-    """Whether the patterns have the type and shape of 8-bit images."""
-    is_grid = len(problem.shape) > 1 and not problem.mean_length
-    return problem.dtype == "uint8" and is_grid and problem.shape[1] >= LEAST_IMAGE_WIDTH
 
 
 def fitted_scaling(settings: Resolved, problem: Problem, patterns: Patterns) -> Arrays:
     """The pixels of 8-bit images share one shift and scale; any other input has its own, the same at every step."""
-    inputs = fed_shape(settings, problem).inputs
+    inputs = raw_shape(settings, problem).inputs
     patterns = patterns.select(slice(len(patterns) - problem.validation)) if problem.validation else patterns
-    sample = _sample(settings, patterns).x
-    pixels = are_pixels(problem) and sample.dtype == np.uint8
+    sample = _sample(settings, patterns)
+    pixels = are_pixels(problem) and sample.x.dtype == np.uint8
     columns = 1 if pixels else problem.shape[-1] if settings.feed == "whole" else inputs
-    shift, scale = _scaling(sample.reshape(-1, columns), settings.scale)
+    shift, scale = _scaling(sample.x.reshape(-1, columns), settings.scale)
     if not (np.all(np.abs(shift) < FLOAT32_RANGE) and np.all((scale > 1 / FLOAT32_RANGE) & np.isfinite(scale))):
         raise InputError("The inputs' sizes lie outside 1e-300 to 1e37, the range that the network takes. Scale them.")
     rounded = shift.astype(np.float32).astype(np.float64)
@@ -38,6 +33,7 @@ def fitted_scaling(settings: Resolved, problem: Problem, patterns: Patterns) -> 
     shift = np.where(np.abs(shift - rounded) * scale < 0.01, rounded, shift)
     scale = scale.astype(np.float32) if scale.max() < FLOAT32_RANGE else scale
     fitted = {"input_shift": np.resize(shift, inputs), "input_scale": np.resize(scale, inputs)}
+    fitted |= fitted_signals(settings, sample, fitted["input_shift"], fitted["input_scale"])
     if problem.outputs:
         targets = patterns.targets.reshape(-1, problem.outputs) - baseline(settings, patterns, patterns.places)
         fitted["target_shift"], fitted["target_scale"] = _scaling(targets, "standard")
