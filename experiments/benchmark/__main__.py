@@ -8,9 +8,14 @@ from pathlib import Path
 from experiments.benchmark.harness import Row
 
 TOPICS = {
+    "fashion": ("accuracy", "fashion_rows"),
+    "ucr": ("accuracy", "ucr_rows"),
     "elman": ("elman", "rows"),
+    "short": ("elman", "short_rows"),
+    "gated": ("elman", "gated_rows"),
     "random": ("elman", "random_rows"),
     "variants": ("elman", "variant_rows"),
+    "fallback": ("elman", "fallback_rows"),
     "peak": ("elman", "peak_rows"),
     "prediction": ("elman", "prediction_rows"),
     "startup": ("startup", "rows"),

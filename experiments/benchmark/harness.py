@@ -6,6 +6,8 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 REPEATS = 5
+SETTLING_SECONDS = 0.12
+"""A contestant's threads spin for a while before they sleep."""
 
 
 @dataclass(frozen=True)
@@ -43,6 +45,6 @@ def interleave(contestants: Mapping[str, Callable[[], float]], repeats: int = RE
     for _ in range(repeats + 1):
         rounds.append({})
         for name, contestant in contestants.items():
-            time.sleep(0.12)  # the last contestant's threads spin for a while before they sleep
+            time.sleep(SETTLING_SECONDS)
             rounds[-1][name] = contestant()
     return {name: statistics.median(seconds[name] for seconds in rounds[1:]) for name in contestants}

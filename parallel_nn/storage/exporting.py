@@ -6,13 +6,18 @@ from typing import Any
 
 import numpy as np
 
-from parallel_nn.errors import InputError
-from parallel_nn.models.elman.shapes import fed_shape
+from parallel_nn.errors import InputError, setting
+from parallel_nn.models.elman.cells import CELLS, resting_state
+from parallel_nn.models.elman.inference import require_causal
+from parallel_nn.models.elman.parameters import POOLS, direction_names
+from parallel_nn.models.elman.shapes import has_frames, raw_shape
+from parallel_nn.settings.elman import ElmanSettings
 from parallel_nn.storage.files import publishing
+from parallel_nn.storage.onnx_frames import framed
 from parallel_nn.storage.onnx_graph import Graph, Shape
 from parallel_nn.storage.runs import Run
 
-OPERATORS = {"tanh": "Tanh", "logistic": "Sigmoid", "relu": "Relu"}
+ACTIVATIONS = {"tanh": "Tanh", "logistic": "Sigmoid", "relu": "Relu"}
 MOST_BYTES = 2**31 - 2**20
 FAR = 1e4
 """Values this many spreads from zero keep only three digits in float32, so the graph takes and gives float64."""
@@ -26,10 +31,13 @@ def write_onnx(path: Path, run: Run, *, step: bool = False, lengths: bool = Fals
     if run.model != "elman":
         raise InputError(f"Only Elman networks are exported, and this is a {run.model} model.")
     network = _Network(run)
-    if lengths and (step or not network.any_length or run.settings.task == "forecast"):
-        raise InputError("--lengths is for whole sequences fed by rows, and not for a --step or a forecast. Drop it.")
-    if step and run.settings.task == "forecast":
-        raise InputError("A forecast reads a whole window each time, so it has no state to carry. Drop --step.")
+    if lengths and (step or not network.any_length or network.settings.task == "forecast"):
+        raise InputError(
+            f"{setting('lengths')} is for whole sequences fed by rows, and not for a {setting('step')} or a forecast. "
+            "Drop it."
+        )
+    if step:
+        require_causal(network.settings, setting("step"))
     if sum(values.nbytes for values in network.weights.values()) > MOST_BYTES:
         raise InputError("The weights exceed the 2 GiB that an ONNX file can hold. Train a smaller network.")
     if step:
@@ -42,23 +50,25 @@ def write_onnx(path: Path, run: Run, *, step: bool = False, lengths: bool = Fals
 
 
 def _metadata(run: Run) -> dict[str, str]:
-    encoding = run.encoding
+    encoding, settings = run.encoding, run.settings_as(ElmanSettings)
     names = {"classes": encoding.classes, "outputs": encoding.outputs, "features": encoding.features}
     texts = {name: json.dumps(value) for name, value in {**names, "preprocessing": encoding.to_json()}.items() if value}
-    return {"task": run.settings.task, "feed": run.settings.feed, **texts}
+    return {"task": settings.task, "feed": settings.feed, **texts}
 
 
 class _Network:
     def __init__(self, run: Run) -> None:
         self.graph, self.weights = Graph(), dict(run.weights)
-        self.settings, self.problem = run.settings, run.problem
-        self.inputs = fed_shape(run.settings, run.problem).inputs
-        self.any_length = run.settings.feed == "rows" and len(run.problem.shape) > 1
-        self.rest = np.float32(0.5 if run.settings.activation == "logistic" else 0)
+        self.settings, self.problem = run.settings_as(ElmanSettings), run.problem
+        self.cell, self.pools = CELLS[self.settings.cell], POOLS[self.settings.readout]
+        self.inputs = raw_shape(self.settings, run.problem).inputs
+        self.any_length = self.settings.feed == "rows" and len(run.problem.shape) > 1
+        self.rest = np.float32(resting_state(self.settings.activation))
         weights = self.weights
         levels = np.abs(weights["input_shift"]) + np.abs(run.encoding.tail[-1] if run.encoding.tail else 0)
         targets = np.abs(weights.get("target_shift", 0) * weights.get("target_scale", 0))
-        self.real = np.float64 if max(np.max(levels * weights["input_scale"]), np.max(targets)) > FAR else np.float32
+        is_far = max(np.max(levels * weights["input_scale"]), np.max(targets)) > FAR
+        self.real = np.float64 if is_far or weights["input_scale"].dtype == np.float64 else np.float32
 
     def whole_patterns(self, padded: bool) -> None:
         graph, shape = self.graph, self.problem.shape
@@ -70,65 +80,98 @@ class _Network:
         if self.settings.task == "forecast":
             baseline = graph("Gather", x, -1, axis=1)
             x = graph("Sub", x, graph("Unsqueeze", baseline, [1]))
-        states, last = self._layers(graph("Transpose", self._scaled(x), perm=[1, 0, 2]), lengths)
+        lengths = lengths or graph("Expand", graph("Shape", x, start=1, end=2), graph("Shape", x, end=1))
+        if has_frames(self.settings):
+            x, lengths = framed(graph, x, lengths, self.settings, self.weights)
+        else:
+            x = self._scaled(x)
+
+        states = graph("Transpose", x, perm=[1, 0, 2])
+        for layer, units in enumerate(self.settings.hidden):
+            extent = graph("Concat", [1 + self.settings.bidirectional], graph("Shape", x, end=1), [units], axis=0)
+            states, last, *_ = self._layer(
+                layer, states, graph.cast(lengths, np.int32), graph("Expand", self.rest, extent)
+            )
+            states = graph("Reshape", graph("Transpose", states, perm=[0, 2, 1, 3]), [0, 0, -1])
         if self.problem.per_step:
             self._read_out({"last": graph("Transpose", states, perm=[1, 0, 2])}, ["batch", "steps"])
-            return
-        read = {"last": last}
-        if self.settings.readout != "last":  # the states beyond a sequence's end are zero
-            counts = graph("Unsqueeze", lengths, [1]) if lengths else graph("Shape", states, end=1)
-            total = graph("ReduceSum", states, [0], keepdims=0)
-            read["mean"] = graph("Div", total, graph.cast(counts, np.float32))
-        self._read_out(read, ["batch"], baseline)
+        else:
+            self._read_out(self._pooled(states, last, lengths), ["batch"], baseline)
+
+    def _pooled(self, states: str, last: str, lengths: str) -> dict[str, str]:
+        """From states (steps, batch, units), which are zero beyond a sequence's end, and each direction's last."""
+        graph, counts, pooled = self.graph, self.graph("Unsqueeze", lengths, [1]), {}
+        if "last" in self.pools:
+            pooled["last"] = graph("Reshape", graph("Transpose", last, perm=[1, 0, 2]), [0, -1])
+        if "mean" in self.pools:
+            pooled["mean"] = graph("Div", graph("ReduceSum", states, [0], keepdims=0), graph.cast(counts, np.float32))
+        if "max" in self.pools:
+            steps = graph("Unsqueeze", graph("Range", 0, graph("Gather", graph("Shape", states), 0), 1), [1, 2])
+            running = graph("Where", graph("Less", steps, counts), states, np.float32(-np.inf))
+            pooled["max"] = graph("ReduceMax", running, axes=[0], keepdims=0)
+        return pooled
 
     def one_step(self) -> None:
-        """The state is each layer's units less their resting value, then maybe the top's mean and the steps so far.
-
-        So a sequence starts from zeros, whatever the activation.
-        """
+        """The state is each layer's units less their resting value, each followed by an LSTM's memory; and then the top
+        layer's mean and maximum with the steps so far, if they are read. So a sequence starts from zeros."""
         graph, hidden = self.graph, self.settings.hidden
-        sizes = [*hidden, *([] if self.settings.readout == "last" else [hidden[-1], 1])]
-        below = self._scaled(graph.input("x", self.real, ["batch", self.inputs]))
-        state = graph.input("state", np.float32, ["batch", sum(sizes)])
-        parts = graph.results(len(sizes), "Split", state, sizes, axis=1)
+        running = [pool for pool in self.pools if pool != "last"]
+        sizes = [units for units in hidden for _ in range(1 + self.cell.has_memory)]
+        sizes += [hidden[-1]] * len(running) + [1] * bool(running)
+        below = graph("Unsqueeze", self._scaled(graph.input("x", self.real, ["batch", self.inputs])), [0])
+        state = graph("Unsqueeze", graph.input("state", np.float32, ["batch", sum(sizes)]), [0])
+        parts, after = iter(graph.results(len(sizes), "Split", state, sizes, axis=2)), []
         for layer in range(len(hidden)):
-            into, around, bias = self._layer(layer)
-            context = graph("MatMul", graph("Add", parts[layer], self.rest), around)
-            below = graph(OPERATORS[self.settings.activation], graph("Add", graph("Gemm", below, into, bias), context))
-            parts[layer] = graph("Sub", below, self.rest)
+            carried = [graph("Add", next(parts), self.rest), *([next(parts)] if self.cell.has_memory else [])]
+            _, below, *memory = self._layer(layer, below, "", *carried)
+            after += [graph("Sub", below, self.rest), *memory]
         read = {"last": below}
-        if self.settings.readout != "last":
-            parts[-1] = graph("Add", parts[-1], np.float32(1))
-            read["mean"] = parts[-2] = graph("Add", parts[-2], graph("Div", graph("Sub", below, parts[-2]), parts[-1]))
-        self._read_out(read, ["batch"])
-        graph.output("next_state", graph("Concat", *parts, axis=1), np.float32, ["batch", sum(sizes)])
-
-    def _layer(self, layer: int) -> list[Any]:
-        return [self.weights[f"{name}_{layer}"] for name in ("input", "recurrent", "bias")]
+        if running:
+            before, count = {pool: next(parts) for pool in running}, graph("Add", next(parts), np.float32(1))
+            if "mean" in before:
+                read["mean"] = graph("Add", before["mean"], graph("Div", graph("Sub", below, before["mean"]), count))
+            if "max" in before:
+                read["max"] = graph(
+                    "Where", graph("Equal", count, np.float32(1)), below, graph("Max", below, before["max"])
+                )
+            after += [*(read[pool] for pool in running), count]
+        self._read_out({pool: graph("Squeeze", read[pool], [0]) for pool in self.pools}, ["batch"])
+        next_state = graph("Squeeze", graph("Concat", *after, axis=2), [0])
+        graph.output("next_state", next_state, np.float32, ["batch", sum(sizes)])
 
     def _scaled(self, x: str) -> str:
-        centred = self.graph("Sub", x, self.weights["input_shift"].astype(self.real))
-        return self.graph("Mul", self.graph.cast(centred, np.float32), self.weights["input_scale"])
+        graph, scale = self.graph, self.weights["input_scale"]
+        centred = graph("Sub", x, self.weights["input_shift"].astype(self.real))
+        return graph.cast(graph("Mul", graph.cast(centred, scale.dtype), scale), np.float32)
 
-    def _layers(self, states: str, lengths: str | None) -> tuple[str, str]:
-        """The top layer's states (steps, batch, units), and each sequence's last one, from inputs laid out alike."""
-        graph = self.graph
-        batch, ends = graph("Shape", states, start=1, end=2), graph.cast(lengths, np.int32) if lengths else ""
-        for layer, units in enumerate(self.settings.hidden):
-            into, around, bias = self._layer(layer)
-            first = graph("Expand", self.rest, graph("Concat", [1], batch, [units], axis=0))
-            operands = states, into.T[None], around.T[None], np.append(bias, np.zeros_like(bias))[None], ends, first
-            activations = [OPERATORS[self.settings.activation]]
-            states, last = graph.results(2, "RNN", *operands, hidden_size=units, activations=activations)
-            states = graph("Squeeze", states, [1])
-        return states, graph("Squeeze", last, [0])
+    def _layer(self, layer: int, inputs: str, lengths: str, *carried: str) -> list[str]:
+        """The operator's results for inputs (steps, batch, inputs): all states, the last one, and an LSTM's memory."""
+        units, names = self.settings.hidden[layer], direction_names(self.settings, layer)
+
+        def stacked(role: str) -> Any:
+            """(directions, gates x units, rows), with the gates in the operator's order."""
+            arrays = np.array([self.weights[f"{role}_{name}"] for name in names])
+            by_gate = arrays.reshape(len(names), -1, self.cell.gates, units)[:, :, self.cell.onnx_gates]
+            return by_gate.reshape(len(names), -1, self.cell.gates * units).swapaxes(1, 2)
+
+        bias = stacked("bias")
+        biases = np.concatenate([bias, stacked("recurrent_bias") if self.cell.has_recurrent_bias else 0 * bias], axis=1)
+        attributes: dict[str, Any] = {
+            "hidden_size": units,
+            "direction": "bidirectional" if len(names) > 1 else "forward",
+        }
+        if self.settings.cell == "elman":
+            attributes["activations"] = [ACTIVATIONS[self.settings.activation]] * len(names)
+        if self.cell.has_recurrent_bias:
+            attributes["linear_before_reset"] = 1
+        operands = inputs, stacked("input"), stacked("recurrent"), biases[..., 0], lengths, *carried
+        return self.graph.results(2 + self.cell.has_memory, self.cell.onnx_operator, *operands, **attributes)
 
     def _read_out(self, read: dict[str, str], axes: Shape, baseline: str | None = None) -> None:
         graph, weights = self.graph, self.weights
         out: Any = weights["readout_bias"]
-        for name, states in read.items():
-            if f"readout_{name}" in weights:
-                out = graph("Add", graph("MatMul", states, weights[f"readout_{name}"]), out)
+        for pool, states in read.items():
+            out = graph("Add", graph("MatMul", states, weights[f"readout_{pool}"]), out)
         if not self.problem.outputs:
             graph.output("probabilities", graph("Softmax", out), np.float32, [*axes, self.problem.classes])
             return

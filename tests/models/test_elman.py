@@ -19,6 +19,7 @@ from parallel_nn.settings.elman import ElmanSettings
 from tests.reference import elman as naive
 
 PLAIN_STEP = {"optimizer": "sgd", "momentum": 0, "clip": 0, "learning_rate": 64, "epochs": 1, "batch": 1000}
+PLAIN_STEP |= {"warmup": 0, "precision": "float32", "augment": False}
 
 
 def fit(data, start_from=None, **options):
@@ -50,7 +51,7 @@ def measured_gradient(data, options):
     options = {"task": data.encoding.purpose, **PLAIN_STEP, **options}
     state, before = random_state(data, options)
     after = fit(data, state, **options).weights
-    learned = [name for name in before if not name.endswith(("_shift", "_scale"))]
+    learned = [name for name in before if not name.endswith(("_shift", "_scale", "_profile"))]
     return before, {name: (before[name] - after[name]) / options["learning_rate"] for name in learned}
 
 
@@ -96,7 +97,7 @@ def test_gradient_matches_naive_code_and_finite_differences(cut, activation, hid
 @given(
     shape=st.tuples(st.integers(3, 40), st.integers(1, 9), st.sampled_from([1, 5, 16, 17, 100, 531])),
     hidden=st.lists(st.sampled_from([4, 15, 16, 33, 48, 80, 130, 256]), min_size=1, max_size=2),
-    readout=st.sampled_from(["last", "mean", "both"]),
+    readout=st.sampled_from(["last", "mean", "max", "both", "all"]),
     lanes=st.integers(1, 9),
     partition=st.sampled_from(["patterns", "grid", "layers"]),
     ragged=st.booleans(),
@@ -148,7 +149,14 @@ def test_an_image_is_fed_as_asked(feed, colour):
 @pytest.mark.parametrize(("optimizer", "rate"), [("adam", 0.01), ("sgd", 0.3)])
 def test_the_optimisers_match_naive_code(optimizer, rate):
     x, y, data = sequences("classify")
-    options = {"hidden": 11, "optimizer": optimizer, "learning_rate": rate, "epochs": 6, "clip": 0.2}
+    options = {
+        "hidden": 11,
+        "precision": "float32",
+        "optimizer": optimizer,
+        "learning_rate": rate,
+        "epochs": 6,
+        "clip": 0.2,
+    }
     state, w = random_state(data, options)
     expected = naive.descend(w, lambda w: mean_gradient(w, x, y), 6, optimizer, rate, 0.9, 0.2, 0.1)
     assert_close(dict(fit(data, state, weight_decay=0.1, **options).weights), expected, 1e-4)

@@ -37,6 +37,8 @@ def read_out(w, top, per_step):
     out = w["readout_bias"] + 0.0
     if "readout_last" in w:
         out = out + (top if per_step else top[-1]) @ w["readout_last"]
+    if "readout_max" in w:
+        out = out + top.max(axis=0) @ w["readout_max"]
     return out + top.mean(axis=0) @ w["readout_mean"] if "readout_mean" in w else out
 
 
@@ -65,6 +67,9 @@ def gradient(w, x, y, activation, per_step=False, cut=0, masks=None, weight=1.0)
     if "readout_mean" in w:
         g["readout_mean"] = np.outer(top.mean(axis=0), error)
         above += w["readout_mean"] @ error / len(x)
+    if "readout_max" in w:
+        g["readout_max"] = np.outer(top.max(axis=0), error)
+        above[top.argmax(axis=0), np.arange(top.shape[1])] += w["readout_max"] @ error
     for n, (inputs, contexts, states) in reversed(list(enumerate(layers))):
         deltas, carried = np.zeros_like(states), 0
         for t in reversed(range(len(x))):

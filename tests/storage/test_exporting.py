@@ -15,8 +15,9 @@ every_network = pytest.mark.parametrize(
     [
         {"activation": activation, "readout": readout, "hidden": hidden}
         for activation in ("tanh", "logistic", "relu")
-        for readout, hidden in [("last", (7,)), ("mean", (5, 6)), ("both", (4, 9, 5))]
-    ],
+        for readout, hidden in [("last", (7,)), ("mean", (5, 6)), ("all", (4, 9, 5))]
+    ]
+    + [{"cell": cell, "readout": readout, "hidden": (5, 6)} for cell in ("gru", "lstm") for readout in ("max", "both")],
     ids=str,
 )
 
@@ -65,6 +66,18 @@ def test_a_single_step_from_a_state_of_zeros_follows_the_whole_sequence(settings
     for step in range(8):
         found, state = session.run(None, {"x": x[:, step], "state": state})
         assert_close(found, network.predict_proba(x[:, : step + 1]))
+
+
+@pytest.mark.parametrize("cell", ["elman", "gru", "lstm"])
+@pytest.mark.parametrize("settings", [{}, {"frame": 1}, {"frame": 18, "hop": 6, "downsample": 3}], ids=str)
+def test_frames_and_both_directions_at_any_length_with_and_without_padding(cell, settings, exported, tmp_path):
+    network = ElmanClassifier(**QUICK | settings | {"hidden": (5, 6)}, cell=cell).fit(values(30, 90, 2), LABELS)
+    x, lengths = values(6, 131, 2, seed=1), np.array([131, 1, 2, 90, 19, 44])
+    assert_close(exported(network).run(None, {"x": x})[0], network.predict_proba(x))
+    [found] = exported(network, lengths=True).run(None, {"x": x, "lengths": lengths})
+    assert_close(found, network.predict_proba([each[:length] for each, length in zip(x, lengths, strict=True)]))
+    with pytest.raises(InputError, match="causal"):
+        network.export(tmp_path / "step.onnx", step=True)
 
 
 @pytest.mark.parametrize("feed", ["rows", "columns", "whole"])

@@ -74,6 +74,17 @@ def test_elman_under_each_partition(on_each_count, partition, options):
     assert_same_bits(on_each_count, "elman", data, RunSettings(), **options)
 
 
+@pytest.mark.parametrize("partition", ["patterns", "layers"])
+@pytest.mark.parametrize("cell", ["elman", "gru", "lstm"])
+def test_every_cell_with_muon_bfloat16_both_directions_frames_and_augmenting(on_each_count, partition, cell):
+    options = {"cell": cell, "partition": partition, "hidden": (9, 21), "bidirectional": True, "optimizer": "muon"}
+    options |= {"precision": "bfloat16", "epochs": 2, "batch": 10, "lanes": 7, "augment": True}
+    rng = np.random.default_rng(0)
+    long = from_arrays([rng.normal(size=(rng.integers(5, 120), 2)) for _ in range(23)], np.arange(23) % 3, "classify")
+    for data, task in ((long, "classify"), (images(23), "classify"), (ragged(23), "regress")):
+        assert_same_bits(on_each_count, "elman", data, RunSettings(), task=task, **options)
+
+
 def test_predictions(on_each_count):
     data = ragged(3500)
     model = loaded(train("elman", settings_class("elman")(task="regress", hidden=5), data, steps=2, review=False))

@@ -1,4 +1,4 @@
-"""parallel_nn with its defaults: both read-outs, clipping and weight decay, none of which the peers have to do."""
+"""parallel_nn with the peers' network and optimiser. It also scales its inputs, clips and decays, and they do not."""
 
 import sys
 
@@ -19,8 +19,9 @@ if sys.argv[1:] == ["mpi"]:
 def prepare(shape: Shape, work: str) -> Turn:
     x, y, lengths = shape.data()
     x = [sequence[:length] for sequence, length in zip(x, lengths, strict=True)] if shape.mixed else x
-    options = {"hidden": (shape.hidden,) * shape.layers, "batch": shape.batch, "epochs": 2, **shape.options}
-    options |= {"activation": shape.activation, "rule": shape.rule}
+    options = {"hidden": (shape.hidden,) * shape.layers, "batch": shape.batch, "cell": shape.cell}
+    options |= {"activation": shape.activation, "rule": shape.rule, "epochs": 1 + shape.batches * shape.batch // len(x)}
+    options |= {"causal": True, "augment": False, "readout": "last", "optimizer": "adam", **shape.options}
     if work == "train":
         if shape.task == "forecast":  # a series with as many windows as the peers have patterns
             series = x.reshape(-1, shape.inputs)[: shape.patterns + shape.steps]
@@ -29,8 +30,13 @@ def prepare(shape: Shape, work: str) -> Turn:
             data = from_arrays(x, y, shape.task)
         settings = ElmanSettings(task=shape.task, **options)
         placement = Placement(comm=COMM) if COMM else Placement(1)
-        # The second epoch, whose buffers have been touched, as the peers' have.
-        return lambda: train("elman", settings, data, placement=placement, review=False).log.history[1]["seconds"]
+
+        def later_epochs() -> float:
+            """Their buffers have been touched, as the peers' have."""
+            history = train("elman", settings, data, placement=placement, review=False).log.history
+            return sum(epoch["seconds"] for epoch in history[1:])
+
+        return later_epochs
 
     from parallel_nn import ElmanClassifier
 

@@ -1,8 +1,10 @@
-"""nn.RNN with fused Adam. Arguments: `threads N`, or `ddp FILE` for two processes of one thread on gloo."""
+"""nn.RNN, GRU or LSTM with fused Adam. Arguments: `threads N`, or `ddp FILE` for two processes of one thread on gloo."""
 
 import os
 import subprocess
 import sys
+from collections.abc import Iterator
+from functools import partial
 
 import torch
 from torch import distributed, nn
@@ -16,12 +18,17 @@ DDP, RANK = sys.argv[1] == "ddp", len(sys.argv[3:])
 class Network(nn.Module):
     def __init__(self, shape: Shape) -> None:
         super().__init__()
-        self.rnn = nn.RNN(shape.inputs, shape.hidden, shape.layers, shape.activation, batch_first=True)
+        kind = {"elman": partial(nn.RNN, nonlinearity=shape.activation), "gru": nn.GRU, "lstm": nn.LSTM}[shape.cell]
+        self.rnn = kind(shape.inputs, shape.hidden, shape.layers, batch_first=True)
         self.out, self.mixed = nn.Linear(shape.hidden, shape.classes), shape.mixed
 
     def forward(self, x: torch.Tensor, lengths: torch.Tensor) -> torch.Tensor:
         states, last = self.rnn(x)
-        return self.out(states[torch.arange(len(x)), lengths - 1] if self.mixed else last[-1])
+        return self.out(
+            states[torch.arange(len(x)), lengths - 1]
+            if self.mixed
+            else (last[0] if isinstance(last, tuple) else last)[-1]
+        )
 
 
 def prepare(shape: Shape, work: str) -> Turn:
@@ -32,11 +39,21 @@ def prepare(shape: Shape, work: str) -> Turn:
     optimiser = torch.optim.Adam(network.parameters(), 1e-3, fused=True)
     loss = nn.functional.cross_entropy if shape.task == "classify" else nn.functional.mse_loss
 
-    def epoch() -> None:
+    precision = torch.autocast("cpu", torch.bfloat16, enabled=shape.precision == "bfloat16")
+
+    def batches() -> Iterator[tuple[torch.Tensor, ...]]:
         for batch in torch.randperm(len(x)).split(shape.batch):
             batch = batch[RANK :: 2 if DDP else 1]
+            yield x[batch], lengths[batch], y[batch]
+
+    ready = [next(batches())] * shape.batches
+
+    def epoch() -> None:
+        for inputs, steps, targets in ready if shape.short else batches():
             optimiser.zero_grad()
-            loss(network(x[batch], lengths[batch]), y[batch]).backward()
+            with precision:
+                error = loss(network(inputs, steps), targets)
+            error.backward()
             optimiser.step()
 
     @torch.inference_mode()

@@ -1,13 +1,17 @@
-"""The Elman network.
+"""The Elman network, and its gated relatives.
 
-    x'    = (x - input_shift) * input_scale                             each step's inputs, as `feed` cuts them
-    h_t   = f(x'_t @ input_L + h_(t-1) @ recurrent_L + bias_L)          layer L = 0, 1, ...; its x' is the h below
-    out   = h_T @ readout_last + mean(h) @ readout_mean + readout_bias  of the top layer; a read-out may lack either
+    x'    = (x - input_shift) * input_scale                         each step's inputs, as `feeding` presents them
+    h_t   = f(x'_t @ input_L + h_(t-1) @ recurrent_L + bias_L)      layer L = 0, 1, ...; its x' is the h below
+    out   = h_T @ readout_last + mean(h) @ readout_mean + max(h) @ readout_max + readout_bias
 
-h_0 is 0.5 for logistic units and 0 for the others. With a target for each step, out_t = h_t @ readout_last +
-readout_bias. Classes get softmax(out), and real targets out / target_scale + target_shift. A forecast first subtracts
-its window's last row from x, and adds it to the result. These are the names of the stored weights; the shifts and the
-target's scale are float64 and all else is float32.
+These are the names of the stored weights. The read-out takes the top layer, and may lack any two of its pools. h_0 is
+0.5 for logistic units and 0 for the others. With a target for each step, out_t = h_t @ readout_last + readout_bias.
+Classes get softmax(out), and real targets out / target_scale + target_shift. A forecast first subtracts its window's
+last row from x, and adds it to the result.
+
+In reading order: `defaults` completes the settings, `parameters` lays out the weights, `feeding` and `groups` present
+patterns, `network` takes them through `layers` and the `readout` to the `heads`, and `optimisers` takes the step.
+`model` is what the training loop sees of it all, and `inference` what prediction does.
 """
 
 from parallel_nn.models.elman.model import Elman as build

@@ -16,8 +16,10 @@ FLOAT_BYTES = 4.0
 
 
 def layer_flops(settings: ElmanSettings[Any], problem: Problem) -> list[float]:
-    """Each layer's, for one pattern. A weight takes a multiply-add forward, one for its gradient, and one more if errors
-    pass through it."""
+    """Each layer's, for one pattern.
+
+    A weight takes a multiply-add forward, one for its gradient, and one more if errors pass through it.
+    """
     cell, length, flops = CELLS[settings.cell], fed_shape(settings, problem).mean_steps, []
     has_context, through_time = learns_context(settings, problem), settings.rule == "bptt" and settings.truncate != 1
     for layer, (inputs, units) in enumerate(layer_sizes(settings, problem)):
@@ -29,7 +31,7 @@ def layer_flops(settings: ElmanSettings[Any], problem: Problem) -> list[float]:
 
 
 def muon_flops(settings: ElmanSettings[Any], problem: Problem) -> int:
-    """An iteration on a matrix takes two products of its short side squared by its long one, and one of the short cubed."""
+    """An iteration takes two products of a matrix's short side squared by its long one, and one of the short cubed."""
     flops, has_context = 0, learns_context(settings, problem)
     for inputs, units in layer_sizes(settings, problem):
         short, long = sorted((inputs + units * has_context + 1, CELLS[settings.cell].gates * units))

@@ -21,7 +21,7 @@ Draft = ElmanSettings[Any]
 
 PLAIN = ElmanSettings.FORMAT_1
 """None of the ingredients that a plain Elman network lacks."""
-FORECAST = {"hidden": (32,), "readout": "last", "batch": 32, "optimizer": "adam"}
+FORECAST: dict[str, Any] = {"hidden": (32,), "readout": "last", "batch": 32, "optimizer": "adam"}
 PAPER = {"scale": "unit", "rule": "elman", "optimizer": "sgd", "momentum": 0.0, "schedule": "constant", "clip": 0.0}
 
 STREAMED_STEPS, STREAMED_ROWS = 64, 32
@@ -188,7 +188,7 @@ def _learning_rate(draft: Draft, problem: Problem) -> float:
 
 
 def _precision(draft: Draft, problem: Problem) -> Draft:
-    """bfloat16 halves the products' time, and adds the rounding of each operand. Real targets need more than its 8 bits."""
+    """bfloat16 halves the products' time, but each operand must be rounded. Real targets need more than 8 bits."""
     shape = fed_shape(draft, problem)
     is_wide = CELLS[draft.cell].gates * min(draft.hidden) >= 48
     repays_rounding = draft.batch * shape.mean_steps >= 128

@@ -125,7 +125,7 @@ def _learning(settings: Resolved, problem: Problem) -> Checks:
     )
     yield (
         settings.learning_rate * settings.weight_decay >= 1,
-        f"{setting('weight_decay')} times {setting('learning_rate')} must be below 1, or each step wipes the weights out.",
+        f"{setting('weight_decay')} times {setting('learning_rate')} must be below 1, or a step wipes the weights out.",
     )
     yield (
         weights and weights != ("balanced",) and len(weights) != problem.classes,

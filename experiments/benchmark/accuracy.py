@@ -1,0 +1,113 @@
+"""Time to a good model: Fashion-MNIST to 88% beside PyTorch and JAX, and the UCR sample beside MiniRocket."""
+
+import itertools
+import json
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import asdict, replace
+from functools import partial
+from pathlib import Path
+
+from experiments.benchmark.contestants.fashion import Recipe
+from experiments.benchmark.harness import Row
+
+FASHION = Path("/usr/share/datasets/fashion-mnist")
+SEEDS = range(3)
+MUON = Recipe("muon", 2, 512, 0.00996)
+"""Our defaults, with the fewest epochs that reach 88%."""
+ADAMW = Recipe("adam", 4, 128, 0.003)
+"""The quickest recipe found with which AdamW takes the same network to 88%."""
+FIRST_RECIPE = "--optimizer adam --readout both --precision float32 --lanes 16 --reduce tree"
+"""The defaults of version 0.1.0."""
+SCRIPTS = "experiments.benchmark.contestants."
+PEERS = {
+    "JAX, threads": (["-m", SCRIPTS + "fashion_jax"], {}),
+    "JAX, shard_map": (["-m", SCRIPTS + "fashion_jax"], {"XLA_FLAGS": "--xla_force_host_platform_device_count=2"}),
+    "PyTorch, 2 threads": (["-m", SCRIPTS + "fashion_torch"], {}),
+    "DDP": (
+        ["-m", "torch.distributed.run", "--nproc-per-node", "2", "-m", SCRIPTS + "fashion_torch"],
+        {"OMP_NUM_THREADS": "1", "GLOO_SOCKET_IFNAME": "lo"},
+    ),
+}
+
+Figures = dict[str, float]
+
+
+def fashion_rows(data: Path | None) -> Iterator[Row]:
+    """Each peer first runs an epoch at each precision. The quickest then takes turns with us, a seed a round."""
+    with tempfile.TemporaryDirectory() as folder:
+        ours = partial(_ours, folder)
+        runs = {"ours": partial(ours, f"--epochs {MUON.epochs}"), "Adam, as in 0.1.0": partial(ours, FIRST_RECIPE)}
+        for recipe in (MUON, ADAMW):
+            ways = itertools.product(PEERS, ("float32", "bfloat16"))
+            trials = {way: _peer(folder, way[0], replace(recipe, epochs=1, precision=way[1]), 0) for way in ways}
+            name, precision = min(trials, key=lambda way: trials[way]["train_seconds"])
+            runs[f"{name}, {precision}, {recipe.optimizer}"] = partial(
+                _peer, folder, name, replace(recipe, precision=precision)
+            )
+        found = _rounds(runs)
+    ours, (first, muon, adamw) = found.pop("ours"), found
+    for name, figure, case, target in (
+        (first, "train_seconds", "training, against all 10 epochs of Adam", 4),
+        (muon, "train_seconds", "training, against the same recipe", 2.5),
+        (adamw, "train_seconds", "training, against AdamW", 6),
+        (muon, "command_seconds", "the whole command", 2),
+    ):
+        remark = f"ours {ours['test_accuracy']:.1%}, the peer {found[name]['test_accuracy']:.1%}"
+        yield Row(f"Fashion-MNIST to 88%: {case}", ours[figure], {name: found[name][figure]}, target, remark)
+
+
+def ucr_rows(data: Path | None) -> Iterator[Row]:
+    """aeon pins its own libraries, so $AEON_PYTHON may name the interpreter of an environment that has it."""
+    if data is None:
+        return
+    script = ["-m", SCRIPTS + "ucr", str(data / "ucr-sample")]
+    aeon = os.environ.get("AEON_PYTHON", sys.executable)
+    pythons = {"ours": sys.executable, "MiniRocket": aeon}
+    found = _rounds(
+        {name: lambda seed, name=name: _figures([pythons[name], *script, name, str(seed)]) for name in pythons}
+    )
+    ours, theirs = found.values()
+    remark = f"ours {ours['accuracy']:.1%}, the peer {theirs['accuracy']:.1%}"
+    yield Row("16 UCR sets: fit and score", ours["seconds"], {"MiniRocket": theirs["seconds"]}, 0.5, remark)
+    yield Row("16 UCR sets: predict", ours["predict_seconds"], {"MiniRocket": theirs["predict_seconds"]}, 5)
+
+
+def _rounds(runs: dict[str, Callable[[int], Figures]]) -> dict[str, Figures]:
+    """Each contestant's median times and mean accuracy over the seeds."""
+    rounds = [{name: run(seed) for name, run in runs.items()} for seed in SEEDS]
+    return {
+        name: {
+            figure: (statistics.median if "seconds" in figure else statistics.mean)(
+                each[name][figure] for each in rounds
+            )
+            for figure in rounds[0][name]
+            if "seconds" in figure or "accuracy" in figure
+        }
+        for name in runs
+    }
+
+
+def _ours(folder: str, options: str, seed: int) -> Figures:
+    images, test = (str(FASHION / f"{part}-images-idx3-ubyte.gz") for part in ("train", "t10k"))
+    command = ["train", "elman", images, "--test", test, "--out", f"{folder}/run.h5", "--overwrite", "--json"]
+    return _figures([sys.executable, "-m", "parallel_nn", *command, "--seed", str(seed), *options.split()])
+
+
+def _peer(folder: str, name: str, recipe: Recipe, seed: int) -> Figures:
+    words, variables = PEERS[name]
+    cache = {"JAX_COMPILATION_CACHE_DIR": folder, "JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS": "0"}
+    return _figures(
+        [sys.executable, *words, str(FASHION), json.dumps(asdict(replace(recipe, seed=seed)))], **variables, **cache
+    )
+
+
+def _figures(command: list[str], **variables: str) -> Figures:
+    began = time.perf_counter()
+    printed = subprocess.run(command, env=os.environ | variables, capture_output=True, text=True, check=True).stdout
+    return json.loads(printed) | {"command_seconds": time.perf_counter() - began}
