@@ -20,7 +20,7 @@ FASHION = Path("/usr/share/datasets/fashion-mnist")
 SEEDS = range(3)
 MUON = Recipe("muon", 2, 512, 0.00996)
 """Our defaults, with the fewest epochs that reach 88%."""
-ADAMW = Recipe("adam", 4, 128, 0.003)
+ADAMW = Recipe("adam", 3, 128, 0.004)
 """The quickest recipe found with which AdamW takes the same network to 88%."""
 FIRST_RECIPE = "--optimizer adam --readout both --precision float32 --lanes 16 --reduce tree"
 """The defaults of version 0.1.0."""

@@ -76,6 +76,6 @@ if __name__ == "__main__":
     cases = list(itertools.product(CELLS, (1, 2), (False, True), ("classify", "regress"), (False, True)))
     outputs, gradients = np.max([differences(*case) for case in cases], axis=0)
     print(
-        f"Largest difference from torch.nn over {len(cases)} networks: {outputs:.1e} in outputs, {gradients:.1e} in gradients."
+        f"Largest difference from torch.nn in {len(cases)} networks: outputs {outputs:.1e}, gradients {gradients:.1e}"
     )
     raise SystemExit(int(max(outputs, gradients) > TOLERANCE))

@@ -61,7 +61,7 @@ class Field(ExitStack):
             if name in FRAMEWORKS
             for precision in precisions
         }
-        best = {name: precision for name, precision in sorted(trials, key=trials.__getitem__, reverse=True)}
+        best = dict(sorted(trials, key=trials.__getitem__, reverse=True))  # each framework's quickest comes last
         field = {name: self.ready(name, shape, work) for name in names if name not in FRAMEWORKS}
         for name in sorted(best, key=lambda name: trials[name, best[name]])[:FINALISTS]:
             label = name if best[name] == "float32" else f"{name}, {best[name]}"

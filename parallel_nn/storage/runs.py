@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Never, TypeVar
 
 import numpy as np
 
@@ -95,7 +95,7 @@ def _versions() -> dict[str, str]:
 @dataclass
 class Run:
     model: str
-    settings: Any
+    settings: ModelSettings[Never]
     problem: Problem
     encoding: Encoding
     log: TrainingLog = field(default_factory=TrainingLog)

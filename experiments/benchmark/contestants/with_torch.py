@@ -1,4 +1,4 @@
-"""nn.RNN, GRU or LSTM with fused Adam. Arguments: `threads N`, or `ddp FILE` for two processes of one thread on gloo."""
+"""torch.nn's cells with fused Adam. Arguments: `threads N`, or `ddp FILE` for two processes on gloo."""
 
 import os
 import subprocess
