@@ -7,6 +7,7 @@ from typing import Any
 
 from parallel_nn.cli import options
 from parallel_nn.cli.console import Console
+from parallel_nn.errors import spelt
 from parallel_nn.settings.data import PreparingSettings
 
 
@@ -38,4 +39,9 @@ def run(arguments: argparse.Namespace, console: Console) -> dict[str, Any]:
     console.say(f"Wrote {arguments.out}: {prepared.patterns:,} patterns of shape {prepared.shape}{classes}.")
     if preview:
         console.say(f"Wrote {preview}.")
-    return {**asdict(prepared), "out": str(arguments.out), "preview": preview and str(preview)}
+    return {
+        **asdict(prepared),
+        "notes": [spelt(note) for note in prepared.notes],
+        "out": str(arguments.out),
+        "preview": preview and str(preview),
+    }

@@ -17,6 +17,8 @@ _DIGITS = re.compile(r"([0-9]{1,300})")
 
 def tidy(text: str) -> str:
     """Text without what cannot be seen: spaces around it, their kind, and the way that accents are stored."""
+    if text.isascii():
+        return " ".join(text.split())
     return " ".join(unicodedata.normalize("NFC", text).replace("\u200b", "").replace("\ufeff", "").split())
 
 

@@ -83,6 +83,7 @@ def fitted(split):
 @pytest.mark.parametrize("seed", range(8))
 def test_every_spelling_gives_the_same_weights_and_answers(tmp_path, monkeypatch, seed):
     monkeypatch.setattr(files, "PIECE_SIZE", (2**21, 900)[seed % 2])
+    monkeypatch.setattr(files, "threads_for", lambda size: 1 + seed % 3)
     random = np.random.default_rng(seed)
     frame = random_table(random)
     inputs, paths = frame.drop(columns="label"), spellings(frame, random, tmp_path)

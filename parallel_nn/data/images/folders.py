@@ -1,8 +1,6 @@
 """Folders of images or of recordings, and single images."""
 
-from collections import deque
 from collections.abc import Callable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -18,6 +16,7 @@ from parallel_nn.data.images.image_files import decoded, opened, upright_sides
 from parallel_nn.data.images.listing import Listing, labels_from_names, list_folder
 from parallel_nn.data.images.pictures import at_levels, ink_notes, stretched, treated
 from parallel_nn.data.images.scans import usual_ink
+from parallel_nn.data.threads import in_order
 from parallel_nn.errors import InputError
 from parallel_nn.models.patterns import Array
 from parallel_nn.resources.cores import usable_cores
@@ -151,17 +150,7 @@ def _on_all_cores(decode: Callable[[list[str]], Array], names: list[str], most: 
     """Blocks of at most `most` decoded files, in order, with only a few in hand at a time."""
     threads = min(usable_cores(), len(names))
     count = max(1, min(most, 32, len(names) // (8 * threads)))
-    pending: deque[Future[Array]] = deque()
-    pool = ThreadPoolExecutor(threads)
-    try:
-        for first in range(0, len(names), count):
-            pending.append(pool.submit(decode, names[first : first + count]))
-            if len(pending) > 2 * threads:
-                yield pending.popleft().result()
-        while pending:
-            yield pending.popleft().result()
-    finally:
-        pool.shutdown(cancel_futures=True)
+    return in_order(decode, (names[first : first + count] for first in range(0, len(names), count)), threads)
 
 
 def _remarks(name: str, decoder: _Decoder, later: bool) -> Iterator[str]:

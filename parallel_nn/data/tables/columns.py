@@ -1,6 +1,7 @@
 """The rule for text and missing values in a table, fitted on the training rows."""
 
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from parallel_nn.data.arrays.stacks import LARGE_BYTES, spans
 from parallel_nn.data.dataset import Dataset, listed
 from parallel_nn.data.encoding import Column
 from parallel_nn.data.labels import matched
+from parallel_nn.data.threads import in_order, threads_for
 from parallel_nn.errors import InputError
 from parallel_nn.models.patterns import Array, Patterns
 from parallel_nn.resources.memory import require_memory
@@ -17,27 +19,26 @@ from parallel_nn.resources.memory import require_memory
 def fit_columns(data: Dataset, rows: Array | None) -> tuple[Column, ...]:
     """Each column's median or categories in the training patterns. A column with no value there is dropped."""
     assert data.columns is not None
-    columns = []
-    for name, values in zip(data.columns, _each_column(data, rows), strict=True):
-        values = values[~np.isnan(values)]
-        if len(values) and name in data.categories:
-            columns.append(Column(name, categories=tuple(data.categories[name][n] for n in _present(values))))
-        elif len(values):
-            columns.append(Column(name, _median(values)))
+    named = zip(data.columns, _each_column(data, rows), strict=True)
+    columns = list(filter(None, in_order(partial(_fitted, data), named, threads_for(data.values.nbytes))))
     if not columns:
         raise InputError(f"{data.name} has no input with a value in the training rows. Check --target and --ignore.")
     limits.require_columns(sum(len(column.inputs) for column in columns), f"With its text encoded, {data.name}")
     return tuple(columns)
 
 
+def _fitted(data: Dataset, column: tuple[str, Array]) -> Column | None:
+    name, values = column[0], column[1][~np.isnan(column[1])]
+    if len(values) and name in data.categories:
+        present = np.flatnonzero(np.bincount(values.astype(np.int64)))
+        return Column(name, categories=tuple(data.categories[name][code] for code in present))
+    return Column(name, _median(values)) if len(values) else None
+
+
 def _median(values: Array) -> float:
     """NumPy's median, several times faster with one partition. The values are reordered."""
     values.partition(half := len(values) // 2)
     return float(values[half]) if len(values) % 2 else float(np.mean([values[:half].max(), values[half]]))
-
-
-def _present(codes: Array) -> Array:
-    return np.flatnonzero(np.bincount(codes.astype(np.int64)))
 
 
 def _each_column(data: Dataset, rows: Array | None) -> Iterator[Array]:
@@ -47,7 +48,8 @@ def _each_column(data: Dataset, rows: Array | None) -> Iterator[Array]:
         rows = Patterns(np.arange(len(values)), starts=data.starts, rows=rows).gather().x
     count = max(1, LARGE_BYTES // (8 * len(values)))
     for first in range(0, values.shape[1], count):
-        yield from np.ascontiguousarray(values[slice(None) if rows is None else rows, first : first + count].T)
+        part = values[slice(None) if rows is None else rows, first : first + count].T
+        yield from part if part[0].flags.c_contiguous else np.ascontiguousarray(part)
 
 
 def encode_columns(data: Dataset, values: Array, columns: tuple[Column, ...]) -> tuple[Array, list[str]]:
@@ -63,11 +65,15 @@ def encode_columns(data: Dataset, values: Array, columns: tuple[Column, ...]) ->
     numeric = np.flatnonzero([column.categories is None for column in columns])
     sources, fills = [place[columns[n].name] for n in numeric], np.array([column.fill for column in columns])[numeric]
     gaps, unseen = np.zeros(len(columns), np.int64), []
-    for span in spans((len(values), 4 * width), inputs.dtype):  # a few rows at a time, which stay in the cache
+
+    def copied(span: slice) -> Array:
         block = values[span].T[sources].T
-        if (missing := np.isnan(block)).any():
-            block, gaps[numeric] = np.where(missing, fills, block), gaps[numeric] + missing.sum(axis=0)
-        inputs[span, firsts[numeric]] = block
+        missing = np.isnan(block)
+        inputs[span, firsts[numeric]] = np.where(missing, fills, block) if missing.any() else block
+        return missing.sum(axis=0) if missing.any() else np.zeros(len(numeric), np.int64)
+
+    # A few rows at a time, which stay in the cache.
+    gaps[numeric] = sum(in_order(copied, spans((len(values), 4 * width), inputs.dtype), threads_for(inputs.nbytes)))
     for number, column in enumerate(columns):
         if column.categories is not None:
             numbers, known = matched(data.categories[column.name], column.categories)

@@ -3,8 +3,7 @@
 import io
 import shutil
 import tempfile
-import warnings
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -16,11 +15,12 @@ from parallel_nn.data.tables import cells
 from parallel_nn.data.tables.dialect import Dialect, Record, find_dialect, may_end_in_footer, rows_of
 from parallel_nn.data.tables.table import Table, distinct_names
 from parallel_nn.data.text_files import survey
+from parallel_nn.data.threads import in_order, threads_for
 from parallel_nn.errors import InputError
 from parallel_nn.models.patterns import Array
 from parallel_nn.resources.memory import free_bytes
 
-PIECE_SIZE = 2**21
+PIECE_SIZE = 2**20
 SPILLED_BYTES = 2**26
 Pieces = Callable[[], Iterable[tuple[str, bool]]]
 
@@ -48,7 +48,8 @@ def parse(name: str, pieces: Pieces, most_rows: int, request: Request, separator
         sample, everything = list(zip(*dialect.sample, strict=True)), range(dialect.width)
         texts = {place for place in everything if not cells.are_plain(sample[place], dialect.decimal)}
         texts = set(everything) if (dialect.decimal, dialect.separator) == ("comma", ",") else texts
-        columns, lines, skipped = _columns(dialect, pieces, most_rows, everything, texts)
+        matrix = room(dialect.width, most_rows)
+        columns, lines, skipped = _columns(dialect, pieces, matrix, everything, texts)
     header = dialect.header or [""] * dialect.width
     used = [place for place in everything if header[place] or not _is_empty(columns[place], cells.MISSING)]
     if not used:
@@ -60,11 +61,12 @@ def parse(name: str, pieces: Pieces, most_rows: int, request: Request, separator
             values = columns[place].to_numpy()
             if abs(values).max() < 1e15 and (values == np.rint(values)).all():
                 return values.astype(np.int64)
-        return _columns(dialect, pieces, most_rows, [place], {place})[0][place]
+        return _columns(dialect, pieces, matrix, [place], {place})[0][place]
 
     named = dict(zip(distinct_names(name, [header[place] for place in used]), map(columns.get, used), strict=True))
     table = Table(name, named, lambda row: f"{name}, line {lines[row]}", dialect.header is not None, written)
     table.decimal, table.preamble = dialect.decimal, dialect.preamble
+    table.matrix = matrix[:, : len(lines)] if used[-1] == len(used) - 1 else None
     if skipped := dialect.above + skipped:
         numbers = ", ".join(str(record.line) for record in skipped[:8])
         table.notes.append(
@@ -76,73 +78,82 @@ def parse(name: str, pieces: Pieces, most_rows: int, request: Request, separator
 
 
 def _columns(
-    dialect: Dialect, pieces: Pieces, most_rows: int, places: Sequence[int], texts: set[int]
+    dialect: Dialect, pieces: Pieces, matrix: Array, places: Sequence[int], texts: set[int]
 ) -> tuple[dict[int, Any], Array, list[Record]]:
-    """The columns at some places, each row's line, and the records that are no rows. `texts` are read as text."""
+    """The columns at some places, each row's line, and the records that are no rows.
+
+    `texts` are read as text. The others are numbers, and are put into their rows of `matrix`.
+    """
     plain = [place for place in places if place not in texts]
-    numbers, parts = room(len(plain), most_rows), {place: list[Any]() for place in texts}
-    lines, skipped, done, before = list[Array](), list[Record](), 0, 0
-    for text, last in pieces():
-        above = max(0, dialect.first_line - 1 - before)
-        text, before = "".join(text.split("\n", above)[above:]) if above else text, before + above
-        frame = None if last and may_end_in_footer(text) else _regular(text, dialect, texts, places)
+    parts = {place: list[Any]() for place in texts}
+    lines, skipped, done, before = list[Array](), list[Record](), 0, dialect.first_line - 1
+    direct = len(places) == dialect.width > 1 and not dialect.closer
+
+    def tried(piece: tuple[str, bool]) -> tuple[str, bool, Any]:
+        text, last = piece
+        return text, last, _regular(text, dialect, texts) if direct and not (last and may_end_in_footer(text)) else None
+
+    for text, last, frame in in_order(tried, _below(pieces(), before), threads_for(matrix.nbytes)):
         if frame is None:
             rows, others = rows_of(text, before, last, dialect)
-            frame = _frame("\n".join(row.text for row in rows), dialect, texts, places, rows)
+            names = range(max([dialect.width, *(row.width for row in rows)]))
+            frame = _frame(
+                "\n".join(row.text for row in rows), dialect, texts, names=names, usecols=places, index_col=False
+            )
             lines.append(np.array([row.line for row in rows], np.int64))
             skipped, before = skipped + others, before + text.count("\n")
         else:
             lines.append(before + 1 + np.arange(len(frame)))
             before += len(frame)
-        if len(frame) and (unforeseen := _not_numbers(frame) - texts):
-            return _columns(dialect, pieces, most_rows, places, texts | unforeseen)
-        numbers[:, done : done + len(frame)] = frame[plain].to_numpy(np.float64).T
+        if len(frame) and (unforeseen := _not_numbers(frame).intersection(plain)):
+            return _columns(dialect, pieces, matrix, places, texts | unforeseen)
+        for place in plain:
+            matrix[place, done : done + len(frame)] = frame[place].to_numpy()
         for place, part in parts.items():
             codes, found = pd.factorize(frame[place].to_numpy())
             part.append(pd.Categorical.from_codes(codes, pd.Index(found, object)))
         done += len(frame)
     if not done:
         raise InputError(f"{dialect.name} has a header and no rows. Give a table with data in it.")
-    columns = {place: pd.Series(values[:done], copy=False) for place, values in zip(plain, numbers, strict=True)}
+    columns = {place: pd.Series(matrix[place, :done], copy=False) for place in plain}
     columns |= {place: pd.Series(pd.api.types.union_categoricals(part)) for place, part in parts.items()}
     return columns, np.concatenate(lines), skipped
 
 
-def _regular(text: str, dialect: Dialect, texts: set[int], places: Sequence[int]) -> Any:
+def _below(pieces: Iterable[tuple[str, bool]], lines: int) -> Iterator[tuple[str, bool]]:
+    """The pieces without the first lines of the first."""
+    for text, last in pieces:
+        yield "".join(text.split("\n", lines)[lines:]), last
+        lines = 0
+
+
+def _regular(text: str, dialect: Dialect, texts: set[int]) -> Any:
     """The frame of a piece in which each line is a whole row; None if its lines need looking at one by one."""
-    if (
-        len(places) < dialect.width
-        or dialect.width == 1
-        or dialect.closer
-        or (len(texts) == dialect.width and dialect.heading in text)
-    ):
-        return None
     try:
-        with warnings.catch_warnings(action="error", category=pd.errors.ParserWarning):
-            frame = _frame(text, dialect, texts)
-    except (ValueError, pd.errors.ParserWarning):  # a row is too long
+        frame = _frame(text, dialect, texts)
+    except ValueError:  # a row is longer than the first
+        return None
+    if frame.shape[1] != dialect.width or (len(texts) == dialect.width and dialect.heading in text):
         return None
     end = frame[dialect.width - 1]  # pandas fills a short row with empty cells
     odd = not all(map(str.strip, end.unique())) if dialect.width - 1 in texts else end.hasnans
     return None if odd or _not_numbers(frame) - texts or ('"' in text and text.count("\n") != len(frame)) else frame
 
 
-def _frame(
-    text: str, dialect: Dialect, texts: set[int], places: Sequence[int] | None = None, rows: Sequence[Record] = ()
-) -> Any:
+def _frame(text: str, dialect: Dialect, texts: set[int], **options: Any) -> Any:
+    gaps = {place: cells.NO_NUMBER for place in range(dialect.width) if place not in texts}
     return pd.read_csv(
         io.BytesIO(text.encode()),
         sep=r"\s+" if dialect.separator == " " else dialect.separator,
         decimal="," if dialect.decimal == "comma" and dialect.separator != "," else ".",
-        names=range(max([dialect.width, *(row.width for row in rows)])),
-        usecols=places,
+        header=None,
         dtype=dict.fromkeys(texts, object),
-        na_values={place: cells.NO_NUMBER for place in range(dialect.width) if place not in texts},
+        na_values=gaps if texts else cells.NO_NUMBER,
         keep_default_na=False,
-        index_col=False,
-        skipinitialspace=True,
+        skipinitialspace=" " in text,
         skip_blank_lines=False,
         low_memory=False,
+        **options,
     )
 
 

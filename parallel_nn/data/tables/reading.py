@@ -81,7 +81,7 @@ def _stored_names(table: Table, schema: Schema) -> list[str]:
 
 def _inputs(table: Table, schema: Schema, request: Request) -> Dataset:
     """The inputs of all rows, with text numbered and NaN for what is missing."""
-    values, categories, settings = room(len(schema.inputs), len(table)), {}, request.settings
+    values, categories, settings = _room_for(table, schema.inputs), {}, request.settings
     way_out = f"Correct it, or leave the column out with {setting('ignore')}; {setting('keep')} makes it categories."
     for place, name in enumerate(schema.inputs):
         if name in schema.texts:
@@ -107,6 +107,14 @@ def _inputs(table: Table, schema: Schema, request: Request) -> Dataset:
         is_log=schema.is_log,
         notes=table.notes,
     )
+
+
+def _room_for(table: Table, names: tuple[str, ...]) -> Array:
+    """A matrix (columns, rows) for some columns. If they are neighbours, most of them need not move."""
+    first = list(table.columns).index(names[0])
+    if table.matrix is not None and tuple(table.columns)[first : first + len(names)] == names:
+        return table.matrix[first : first + len(names)]
+    return room(len(names), len(table))
 
 
 def _respelled(table: Table, name: str) -> tuple[Array, list[str]]:

@@ -38,6 +38,8 @@ class Table:
     written: Callable[[int], Any] | None = None
     """Gives the column of numbers at a position as it was written, where "007" is not "7"."""
     files: Files | None = None
+    matrix: Array | None = None
+    """(columns, rows), in which the columns of numbers lie. The rows for text are free."""
     notes: list[str] = field(default_factory=list)
     # How it is spelt; see `Schema`.
     decimal: str = "point"
