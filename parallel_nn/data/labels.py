@@ -49,8 +49,8 @@ def numbered(labels: Array, name: str) -> tuple[Array, tuple[Label, ...]]:
             raise InputError(
                 f"Label {np.isfinite(labels).argmin()} of {name} is NaN or infinite. Leave its pattern out."
             )
-        if labels.dtype == np.uint8:  # counting is several times faster than sorting
-            present = np.bincount(labels) > 0
+        if labels.dtype.kind in "iu" and len(labels) and 0 <= labels.min() <= labels.max() < 2**16:
+            present = np.bincount(labels.astype(np.intp, copy=False)) > 0  # several times faster than sorting
             return (np.cumsum(present) - 1)[labels], tuple(np.flatnonzero(present).tolist())
         values, numbers = np.unique(labels, return_inverse=True)
         return numbers.astype(np.int64, copy=False), tuple(values.tolist())

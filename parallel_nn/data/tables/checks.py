@@ -21,11 +21,11 @@ _SAMPLE = 2000
 _USUAL_CODE = re.compile(r"-?9{2,}(\.9+|\.25|8)?|-[1-9]0*|-?3276[78]|65535|.*e\+[3-9]\d")
 
 
-def refuse_codes(table: Table, schema: Schema, request: Request) -> None:
+def refuse_codes(table: Table, schema: Schema, inputs: Array, request: Request) -> None:
     """Stop at a repeated value, other than zero, that lies far outside all the others of its column."""
     targets = schema.target if request.purpose == "regress" and request.targets != "ignored" else ()
-    for name in (*(name for name in schema.inputs if name not in schema.texts), *filter(table.is_clean, targets)):
-        values = table.numbers(name)
+    numbers = {name: values for name, values in zip(schema.inputs, inputs.T, strict=True) if name not in schema.texts}
+    for name, values in (numbers | {name: table.numbers(name) for name in targets if table.is_clean(name)}).items():
         for code in (np.fmin.reduce(values), np.fmax.reduce(values)):
             marked = values == code
             if (

@@ -3,7 +3,7 @@
 import io
 import shutil
 import tempfile
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -88,17 +88,28 @@ def _columns(
     parts = {place: list[Any]() for place in texts}
     lines, skipped, done, before = list[Array](), list[Record](), 0, dialect.first_line - 1
     direct = len(places) == dialect.width > 1 and not dialect.closer
+    gaps = {"", "NA"} | cells.NO_NUMBER.intersection(set().union(*dialect.sample))  # each of them costs pandas time
 
     def tried(piece: tuple[str, bool]) -> tuple[str, bool, Any]:
         text, last = piece
-        return text, last, _regular(text, dialect, texts) if direct and not (last and may_end_in_footer(text)) else None
+        return (
+            text,
+            last,
+            _regular(text, dialect, texts, gaps) if direct and not (last and may_end_in_footer(text)) else None,
+        )
 
     for text, last, frame in in_order(tried, _below(pieces(), before), threads_for(matrix.nbytes)):
         if frame is None:
             rows, others = rows_of(text, before, last, dialect)
             names = range(max([dialect.width, *(row.width for row in rows)]))
             frame = _frame(
-                "\n".join(row.text for row in rows), dialect, texts, names=names, usecols=places, index_col=False
+                "\n".join(row.text for row in rows),
+                dialect,
+                texts,
+                cells.NO_NUMBER,
+                names=names,
+                usecols=places,
+                index_col=False,
             )
             lines.append(np.array([row.line for row in rows], np.int64))
             skipped, before = skipped + others, before + text.count("\n")
@@ -107,8 +118,7 @@ def _columns(
             before += len(frame)
         if len(frame) and (unforeseen := _not_numbers(frame).intersection(plain)):
             return _columns(dialect, pieces, matrix, places, texts | unforeseen)
-        for place in plain:
-            matrix[place, done : done + len(frame)] = frame[place].to_numpy()
+        matrix[plain, done : done + len(frame)] = frame.take(plain, axis=1).to_numpy(np.float64).T
         for place, part in parts.items():
             codes, found = pd.factorize(frame[place].to_numpy())
             part.append(pd.Categorical.from_codes(codes, pd.Index(found, object)))
@@ -127,10 +137,10 @@ def _below(pieces: Iterable[tuple[str, bool]], lines: int) -> Iterator[tuple[str
         lines = 0
 
 
-def _regular(text: str, dialect: Dialect, texts: set[int]) -> Any:
+def _regular(text: str, dialect: Dialect, texts: set[int], gaps: Collection[str]) -> Any:
     """The frame of a piece in which each line is a whole row; None if its lines need looking at one by one."""
     try:
-        frame = _frame(text, dialect, texts)
+        frame = _frame(text, dialect, texts, gaps)
     except ValueError:  # a row is longer than the first
         return None
     if frame.shape[1] != dialect.width or (len(texts) == dialect.width and dialect.heading in text):
@@ -140,15 +150,14 @@ def _regular(text: str, dialect: Dialect, texts: set[int]) -> Any:
     return None if odd or _not_numbers(frame) - texts or ('"' in text and text.count("\n") != len(frame)) else frame
 
 
-def _frame(text: str, dialect: Dialect, texts: set[int], **options: Any) -> Any:
-    gaps = {place: cells.NO_NUMBER for place in range(dialect.width) if place not in texts}
+def _frame(text: str, dialect: Dialect, texts: set[int], gaps: Collection[str], **options: Any) -> Any:
     return pd.read_csv(
         io.BytesIO(text.encode()),
         sep=r"\s+" if dialect.separator == " " else dialect.separator,
         decimal="," if dialect.decimal == "comma" and dialect.separator != "," else ".",
         header=None,
         dtype=dict.fromkeys(texts, object),
-        na_values=gaps if texts else cells.NO_NUMBER,
+        na_values={place: gaps for place in range(dialect.width) if place not in texts} if texts else gaps,
         keep_default_na=False,
         skipinitialspace=" " in text,
         skip_blank_lines=False,

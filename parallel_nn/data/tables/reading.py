@@ -31,7 +31,7 @@ def from_table(table: Table, request: Request, all_inputs: bool = False) -> Data
     schema = _bound(table, request) if like and like.header else infer(table, request, all_inputs)
     data = _inputs(table, schema, request)
     if not request.missing and not (like and all_inputs):
-        checks.refuse_codes(table, schema, request)
+        checks.refuse_codes(table, schema, data.values.view(), request)
     rows = np.arange(len(table))
     if schema.rows == "series":
         data = in_time_order(data, table, schema)

@@ -58,7 +58,8 @@ class Table:
         if name not in self._coded:
             column = self.columns[name]
             codes, found = pd.factorize(
-                self.written(list(self.columns).index(name)) if self.written and self.is_plain(name) else column
+                self.written(list(self.columns).index(name)) if self.written and self.is_plain(name) else column,
+                size_hint=_GLANCE,
             )
             texts = [tidy(str(value)) for value in found] + [""] * bool((codes < 0).any())
             merged, distinct = pd.factorize(
@@ -104,7 +105,7 @@ class Table:
     def keys(self, name: str) -> Array:
         """A number from 0 for each row that is the same for equal cells, or -1 for a missing one."""
         if self.is_clean(name):
-            return pd.factorize(self._read_numbers(name)[0])[0]
+            return pd.factorize(self._read_numbers(name)[0], size_hint=_GLANCE)[0]
         codes, texts = self.coded(name)
         filled = np.array([text not in cells.MISSING for text in texts])
         return np.where(filled, filled.cumsum() - 1, -1)[codes]
