@@ -131,7 +131,8 @@ def test_a_full_disk_keeps_the_last_checkpoint(tmp_path):
         assert "No space left on device" in job.output
         assert "Traceback" not in job.output
         assert read_run(disk / "run.h5").log.step > 0
-        assert "No space left" in run_cli(*ENDLESS[:-1], disk / "other.h5", status=2).stderr
+        refusal = run_cli(*ENDLESS[:-1], disk / "other.h5", status=2).stderr
+        assert "No space left" in refusal or "0.0 MB free" in refusal  # the job may have freed a page as it ended
     finally:
         run(["umount", disk])
 
