@@ -283,6 +283,15 @@ def test_a_log_is_divided_in_time(tmp_path, order):
     assert np.ptp(load(path, holdout=0.2, split="random").test.patterns.flat()) > 150
 
 
+@pytest.mark.parametrize("header", [["seconds", "v", "state"], False])
+def test_a_log_may_have_a_number_for_its_time_but_a_curve_is_no_log(tmp_path, header):
+    columns = {"t": np.arange(200) / 50, "v": RANDOM.normal(size=200), "state": STRETCHES}
+    split = load(saved(tmp_path / "log.csv", columns, header=header), holdout=0.2)
+    assert split.test.patterns.rows.tolist() == list(range(160, 200)) and split.train.shape == (1,)
+    curve = saved(tmp_path / "curve.csv", {"t": columns["t"], "y": np.sin(columns["t"])})
+    assert load(curve, "regress", holdout=0.2).test.patterns.rows.min() < 100
+
+
 def test_the_windows_of_a_log_share_no_step_across_the_sides(tmp_path):
     split = load(log(tmp_path, STRETCHES), holdout=0.2, validation=0.25, window=10, stride=1)
     sides = split.train.x[: -split.validation], split.train.x[-split.validation :], split.test.patterns.x

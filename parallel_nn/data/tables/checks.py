@@ -105,23 +105,28 @@ def _relabellings(table: Table, names: list[str], labels: Array) -> list[str]:
 
 def as_log(table: Table, schema: Schema, keep: Names, real: bool) -> Schema:
     """A log has a rising time, and labels that recur in stretches or a real target that follows its last value."""
-    clocks = schema.time or tuple(name for name in schema.free if times.is_dated(table, name, timestamps=True))
-    if (
-        not schema.target
-        or len(table) < _ENOUGH_ROWS
-        or (when := rising_time(table, clocks, bool(schema.time))) is None
-    ):
+    stamped = [name for name in schema.free[:3] if times.holds_timestamps(table, name) and (table.headed or not real)]
+    clocks = schema.time or tuple(name for name in schema.free if name in stamped or times.is_dated(table, name))
+    if not schema.target or len(table) < _ENOUGH_ROWS or set(schema.free) <= set(clocks):  # a curve is no log
+        return schema
+    if (when := rising_time(table, clocks, any_order=bool(schema.time))) is None:
         return schema
     order = np.argsort(when, kind="stable")
-    if real:
-        values = table.numbers(schema.target[0])[order] if table.is_clean(schema.target[0]) else np.zeros(2)
-        values = values[~np.isnan(values)]
-        is_log = len(values) > 2 and np.mean(np.diff(values) ** 2) < values.var()  # an autocorrelation above 1/2
-    else:
-        labels = table.joint_keys(schema.target)[order]
-        shares, changes = np.bincount(labels + 1) / len(labels), np.count_nonzero(np.diff(labels))
-        is_log = np.count_nonzero(shares) <= changes < 0.5 * len(labels) * (1 - shares @ shares)  # half of chance
+    is_log = _is_smooth(table, schema.target[0], order) if real else _recurs(table.joint_keys(schema.target)[order])
     return replace(schema, is_log=True, time=tuple(name for name in clocks if name not in keep)) if is_log else schema
+
+
+def _is_smooth(table: Table, name: str, order: Array) -> bool:
+    """Whether a column's autocorrelation is above 1/2."""
+    values = table.numbers(name)[order] if table.is_clean(name) else np.zeros(0)
+    values = values[~np.isnan(values)]
+    return len(values) > 2 and bool(np.mean(np.diff(values) ** 2) < values.var())
+
+
+def _recurs(labels: Array) -> bool:
+    """Whether some label comes back, and they change less than half as often as they would by chance."""
+    shares, changes = np.bincount(labels + 1) / len(labels), np.count_nonzero(np.diff(labels))
+    return bool(np.count_nonzero(shares) <= changes < 0.5 * len(labels) * (1 - shares @ shares))
 
 
 def rising_time(table: Table, names: Names, any_order: bool = True) -> Array | None:

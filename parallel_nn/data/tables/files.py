@@ -51,7 +51,7 @@ def parse(name: str, pieces: Pieces, most_rows: int, request: Request, separator
         matrix = room(dialect.width, most_rows)
         columns, lines, skipped = _columns(dialect, pieces, matrix, everything, texts)
     header = dialect.header or [""] * dialect.width
-    used = [place for place in everything if header[place] or not _is_empty(columns[place], cells.MISSING)]
+    used = [place for place in everything if header[place] or not _is_empty(columns[place])]
     if not used:
         raise InputError(f"{name} has no values in it. Give a table with data.")
 
@@ -91,26 +91,14 @@ def _columns(
     gaps = {"", "NA"} | cells.NO_NUMBER.intersection(set().union(*dialect.sample))  # each of them costs pandas time
 
     def tried(piece: tuple[str, bool]) -> tuple[str, bool, Any]:
-        text, last = piece
-        return (
-            text,
-            last,
-            _regular(text, dialect, texts, gaps) if direct and not (last and may_end_in_footer(text)) else None,
-        )
+        is_plain = direct and not (piece[1] and may_end_in_footer(piece[0]))
+        return *piece, _regular(piece[0], dialect, texts, gaps) if is_plain else None
 
     for text, last, frame in in_order(tried, _below(pieces(), before), threads_for(matrix.nbytes)):
         if frame is None:
             rows, others = rows_of(text, before, last, dialect)
-            names = range(max([dialect.width, *(row.width for row in rows)]))
-            frame = _frame(
-                "\n".join(row.text for row in rows),
-                dialect,
-                texts,
-                cells.NO_NUMBER,
-                names=names,
-                usecols=places,
-                index_col=False,
-            )
+            clean, names = "\n".join(row.text for row in rows), range(max([dialect.width, *(r.width for r in rows)]))
+            frame = _frame(clean, dialect, texts, cells.NO_NUMBER, names=names, usecols=places, index_col=False)
             lines.append(np.array([row.line for row in rows], np.int64))
             skipped, before = skipped + others, before + text.count("\n")
         else:
@@ -170,5 +158,5 @@ def _not_numbers(frame: Any) -> set[int]:
     return {place for place, dtype in frame.dtypes.items() if dtype.kind not in "iuf"}
 
 
-def _is_empty(column: Any, missing: frozenset[str]) -> bool:
-    return set(column.cat.categories) <= missing if column.dtype == "category" else not column.notna().any()
+def _is_empty(column: Any) -> bool:
+    return set(column.cat.categories) <= cells.MISSING if column.dtype == "category" else not column.notna().any()

@@ -20,6 +20,7 @@ HOUR, DAY, MONTH, YEAR = 3600, 86400, 31 * 86400, 372 * 86400
 _PARTS = {"year": YEAR, "yr": YEAR, "quarter": 3 * MONTH, "month": MONTH, "week": 7 * DAY, "day": DAY}
 _PARTS |= {"dayofyear": DAY, "hour": HOUR, "hr": HOUR, "minute": 60, "second": 1, "weekday": 0, "dayofweek": 0}
 _CLOCKS = {"date", "time", "datetime", "timestamp", "timestep", "step", "t", "ds", "period", "frame", "tick"}
+_DURATIONS = {"elapsed", "ms", "millis", "sec", "secs", "second", "seconds", "minutes"}
 _MONTHS = {name: n for n, name in enumerate("jan feb mar apr may jun jul aug sep oct nov dec".split(), 1)}  # noqa: SIM905
 _FORMATS = ("%m/%Y", "%b %Y", "%b-%Y", "%Y %b", "%Y-%b", "%YM%m")
 _SHORT_YEARS = ("%m/%d/%y", "%d/%m/%y", "%d.%m.%y", "%d-%m-%y", "%d-%b-%y", "%b-%y")
@@ -45,14 +46,17 @@ def is_time(table: Table, name: str) -> bool:
     return is_clock_name(name) or is_calendar_name(name) or holds_dates(table, name)
 
 
-def is_dated(table: Table, name: str, timestamps: bool = False) -> bool:
-    """Whether a column tells the time by itself, as no hour does. With `timestamps`, large rising numbers do."""
-    if holds_dates(table, name) or is_clock_name(name) or words(name) in (["year"], ["yr"]):
-        return True
-    if not timestamps or name not in list(table.columns)[:3] or not table.is_clean(name):
+def is_dated(table: Table, name: str) -> bool:
+    """Whether a column tells the time by itself, as no hour does."""
+    return holds_dates(table, name) or is_clock_name(name) or words(name) in (["year"], ["yr"])
+
+
+def holds_timestamps(table: Table, name: str) -> bool:
+    """Whether numbers run one way and are named as a time, are Unix times or, without a header, tick evenly."""
+    if not table.is_clean(name) or len(table) < 3 or not is_steady(values := table.numbers(name)):
         return False
-    values = table.numbers(name)
-    return bool((values[0] > 1e9 or (_CLOCKS & set(words(name)))) and is_steady(values))
+    ticks = not table.headed and values[1] - values[0] not in (0, 1) and np.allclose(np.diff(values, 2), 0, atol=1e-6)
+    return bool(ticks or values[0] > 1e9 or {*_CLOCKS, *_DURATIONS} & set(words(name)))
 
 
 def tells_time(table: Table, name: str) -> bool:
@@ -145,10 +149,8 @@ def _column(table: Table, name: str) -> tuple[Array, str] | None:
         dates = _packed_dates(table.numbers(name))
         return (table.numbers(name), "number") if dates is None else (dates, "date")
     codes, texts = table.coded(name)[0], pd.Series(table.coded(name)[1], dtype=object)
-    if texts[:50].str.match(_QUARTER).all() and (found := texts.str.extract(_QUARTER).astype(float)).notna().all(
-        axis=None
-    ):
-        return (found[0] + found[1] / 4).to_numpy()[codes], "number"
+    if all(re.match(_QUARTER, text) for text in texts):
+        return (texts.str.extract(_QUARTER).to_numpy(np.float64) @ [1, 1 / 4])[codes], "number"
     if not texts[:50].str.contains(r"\d").any() or texts[:50].str.fullmatch(r"\w\d\d?").all():
         parts = texts.str[:3].str.lower().map(_MONTHS).fillna(pd.to_numeric(texts.str[1:], errors="coerce"))  # May, Q1
         return (parts.to_numpy(np.float64)[codes], "number") if is_calendar_name(name) and not parts.hasnans else None
@@ -164,11 +166,9 @@ def _column(table: Table, name: str) -> tuple[Array, str] | None:
 
 def _is_clock(table: Table, name: str) -> bool:
     """Whether a column holds times of day. 07.10.20 may be a date, unless the name or a minute 00 says otherwise."""
-    texts = table.coded(name)[1]
-    named = {"time", "hour"} & set(words(name))
-    return all(re.match(_TIME_OF_DAY, text) for text in texts) and bool(
-        named or re.search(r":|\b00\.", " ".join(texts))
-    )
+    texts, named = table.coded(name)[1], bool({"time", "hour"} & set(words(name)))
+    fits = all(re.match(_TIME_OF_DAY, text) for text in texts)
+    return fits and (named or any(":" in text or re.search(r"\b00\.", text) for text in texts))
 
 
 def _parsed(texts: Array, form: str) -> Array | None:
