@@ -41,7 +41,7 @@ def flipped(x: Array, share: float) -> Array:
     return np.where(np.random.default_rng(1).permuted(flips, axis=1), -x, x)
 
 
-def stored(x: Array, ranks: int = 1, rule: str = "hebb") -> Run:
+def stored(x: Array, ranks: int | None = 1, rule: str = "hebb") -> Run:
     data = from_arrays(x, None, "store")
     return train("hopfield", HopfieldSettings(rule=rule), data, placement=Placement(ranks), review=False)
 

@@ -47,7 +47,7 @@ def _race(case: str, ours: Callable[[], Any], peer: str, theirs: Callable[[], An
 def _hopfield(rule: str, x: Array) -> Iterator[Row]:
     learn, case = partial(LEARNERS[rule], x.astype(np.float32)), f"{len(x):,} patterns of {x.shape[1]:,} neurons"
     if rule != "dense":
-        yield _race(f"{rule}: store {case}", partial(stored, x, rule=rule), "NumPy", learn)
+        yield _race(f"{rule}: store {case}", partial(stored, x, None, rule), "NumPy", learn)
     wanted = x[np.arange(PROBES) % len(x)]
     probes = flipped(wanted, 0.1)
     ours = partial(HopfieldNetwork(rule=rule).fit(x).recall, probes)

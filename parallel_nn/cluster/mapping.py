@@ -1,9 +1,6 @@
 """Applying a function to fixed chunks of patterns, with the chunks shared out among the ranks."""
 
-import os
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
-from functools import cache
 
 from parallel_nn.cluster.comm import topology
 from parallel_nn.cluster.comm.team import Team
@@ -11,6 +8,7 @@ from parallel_nn.cluster.train.scatter import receive_share, send_share
 from parallel_nn.errors import ForeseenError
 from parallel_nn.models.model import Spread
 from parallel_nn.models.patterns import Arrays, Patterns, joined
+from parallel_nn.resources.threads import allowing, each
 
 ChunkFunction = Callable[[Patterns, int], Arrays]
 
@@ -35,27 +33,12 @@ def apply_by_chunk(function: ChunkFunction, patterns: Patterns, chunk: int, firs
     """The joined arrays of `function(chunk of patterns, its first pattern's number)`, numbering from `first`."""
     if len(patterns) <= chunk:
         return function(patterns, first)
-    starts = range(0, len(patterns), chunk)
-    waiting, results = iter(starts), {}
 
-    def work() -> None:
-        try:
-            for start in waiting:
-                results[start] = function(patterns.select(slice(start, start + chunk)), first + start)
-        finally:
-            list(waiting)  # an error, or Ctrl-C, stops the other threads too
+    def apply(start: int) -> Arrays:
+        return function(patterns.select(slice(start, start + chunk)), first + start)
 
-    helpers = [_pool(threads - 1, os.getpid()).submit(work) for _ in range(1, min(threads, len(starts)))]
-    work()
-    for helper in helpers:
-        helper.result()
-    return joined([results[start] for start in starts])
-
-
-@cache
-def _pool(threads: int, process: int) -> ThreadPoolExecutor:
-    """Kept, since each thread has buffers of its own. A forked process inherits no threads, so it needs another."""
-    return ThreadPoolExecutor(threads)
+    with allowing(threads):
+        return joined(each(apply, range(0, len(patterns), chunk)))
 
 
 def _apply_to_share(

@@ -42,7 +42,7 @@ def predict(
     wanted: Collection[str] | None = None,
 ) -> Arrays:
     """The model's answers: those of its arrays that `wanted` names, or all."""
-    function = model.predict if wanted is None else keeping(wanted, model.predict)
+    function = model.predict if wanted is None else keeping(wanted, model.predicting(wanted))
     return shared_out(model, function, patterns, placement, listener)
 
 

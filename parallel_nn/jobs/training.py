@@ -22,6 +22,7 @@ from parallel_nn.jobs import assessing, prediction, ranks, resuming
 from parallel_nn.models import catalogue
 from parallel_nn.models.model import Model, Problem, Recaller
 from parallel_nn.models.patterns import Arrays
+from parallel_nn.resources import threads
 from parallel_nn.resources.memory import require_memory
 from parallel_nn.settings.elman import ElmanSettings
 from parallel_nn.settings.model import ModelSettings
@@ -98,14 +99,17 @@ def train(
         run.log.data_sha256 = resuming.data_digest(data.train)
         if resume and (finished := _adopt_checkpoint(output, run, listener)):
             return resuming.rescored(output.path, finished, data.test, sources, placement, listener)
-    placement = (placement or Placement()).settled(partial(ranks.for_training, built, data.train))
+    placement = placement or Placement()
+    cores = 1 if placement.ranks else placement.settled(lambda cores: cores).ranks or 1
+    placement = placement.settled(partial(ranks.for_training, built, data.train))
     way_out = f"Make the model smaller, or share it among the ranks of several hosts with {setting('partition')}."
     require_memory(built.master_bytes(placement.started or 1), f"Training this {model} model", way_out)
     interruptible = interruptible and built.predicts_unfinished
     task = Training(built, run, data, running, output, start_from, steps, review, interruptible)
-    result, is_interrupted = cluster.run(
-        task, placement, listener, timeout=running.timeout, resumable=bool(output), interruptible=interruptible
-    )
+    with threads.allowing(cores):  # for a job that does not repay starting ranks
+        result, is_interrupted = cluster.run(
+            task, placement, listener, timeout=running.timeout, resumable=bool(output), interruptible=interruptible
+        )
     if is_interrupted:
         raise Interrupted(result) if result.log.step else KeyboardInterrupt
     if output and output.checkpoint != output.path:
@@ -210,6 +214,7 @@ class Training:
         model = prediction.loaded(run)
         review = model.review(self.data.train, spread)
         run.figures.update(review.figures)
+        run.log.notes = list(review.notes)
         for note in review.notes:
             team.tell(Note(note))
         if test is not None and test.patterns.y is not None:

@@ -17,8 +17,12 @@ if TYPE_CHECKING:
     from parallel_nn.kernels.classical import byte_products as byte_products
     from parallel_nn.kernels.classical import levels as levels
     from parallel_nn.kernels.classical import perceptron as perceptron
+    from parallel_nn.kernels.classical import pieces as pieces
+    from parallel_nn.kernels.classical import squares as squares
+    from parallel_nn.kernels.classical import unit_rows as unit_rows
     from parallel_nn.kernels.hopfield import bits as bits
     from parallel_nn.kernels.hopfield import blending as blending
+    from parallel_nn.kernels.hopfield import blockwise as blockwise
     from parallel_nn.kernels.hopfield import settling as settling
     from parallel_nn.kernels.recurrent import dense as dense
     from parallel_nn.kernels.recurrent import descent as descent

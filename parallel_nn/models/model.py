@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import ClassVar, Never, Protocol, cast, runtime_checkable
 
@@ -243,6 +243,10 @@ class Predictor(Described, Protocol):
         `first` is the number of the chunk's first pattern, which keys any randomness. Several threads may call this
         at once.
         """
+
+    def predicting(self, wanted: Collection[str]) -> Callable[[Patterns, int], Arrays]:
+        """`predict`, or a quicker way to the same values of just these arrays."""
+        return self.predict
 
     def review(self, patterns: Patterns, spread: Spread) -> Review:
         """Judge the loaded model on its training patterns."""

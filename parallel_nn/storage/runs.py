@@ -82,6 +82,8 @@ class TrainingLog:
     """Each epoch's figures."""
     timings: list[RankTiming] = field(default_factory=list)
     """Each rank's, in the latest job."""
+    notes: list[str] = field(default_factory=list)
+    """What the trained model had to say of itself."""
 
     @classmethod
     def from_json(cls, stored: Mapping[str, Any]) -> "TrainingLog":

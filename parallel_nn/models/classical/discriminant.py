@@ -22,9 +22,9 @@ READING_FLOPS = 100
 """What gathering, converting and centring one value costs, in operations of a large product."""
 
 
-def lanes_of(patterns: int, least_share: int) -> int:
-    """The most lanes, a power of two from 4 up, that leave each a share whose work outweighs its merge."""
-    return min(ONE_PASS_LANES, 2 ** max(2, (patterns // least_share).bit_length() - 1))
+def lanes_of(patterns: int, least_share: int, fewest: int = 4) -> int:
+    """The most lanes, a power of two from `fewest` up, that leave each a share whose work outweighs its merge."""
+    return min(ONE_PASS_LANES, max(fewest, 2 ** (patterns // least_share).bit_length() // 2))
 
 
 class Discriminant(Model):
@@ -37,6 +37,8 @@ class Discriminant(Model):
     """Patterns scored together, at least."""
     in_ranges: bool
     """Whether each feature is measured in its own range, so that its scale does not matter."""
+    in_float32 = False
+    """Whether training multiplies the features, which `expand` then makes, in float32 on the register tile."""
     scale_free = True
     """Whether a factor common to all features leaves the answers as they are."""
 

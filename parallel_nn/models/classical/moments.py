@@ -8,14 +8,27 @@ from typing import Literal
 
 import numpy as np
 
+from parallel_nn import kernels
+from parallel_nn.kernels.simd.memory import matrix
 from parallel_nn.models.classical.features import class_runs
 from parallel_nn.models.patterns import Array
+from parallel_nn.models.tiles import spans
 
 Kind = Literal["shared", "per-class", "diagonal"]
 
 
 def scatter_shape(kind: Kind, classes: int, width: int) -> tuple[int, ...]:
     return {"shared": (1, width, width), "per-class": (classes, width, width), "diagonal": (classes, width)}[kind]
+
+
+def _add_square(out: Array, rows: Array) -> None:
+    """out += rowsᵀ rows. Rows in float32 are whole vectors."""
+    if rows.dtype == np.float64:
+        out += rows.T @ rows
+        return
+    square = matrix(*out.shape)
+    kernels.squares.add_lower(square, rows)
+    kernels.squares.add_mirrored(out, square)
 
 
 @dataclass(frozen=True)
@@ -42,19 +55,19 @@ class Moments:
         return cls(kind, flat[:classes], flat[classes:end].reshape(classes, width), scatter)
 
     def add_patterns(self, rows: Array, labels: Array) -> None:
-        """Take in a piece of float64 rows, sorted by label. They are centred in place."""
+        """Take in a piece of rows, sorted by label. They are centred in place, and multiplied in their own type."""
         counts, means = np.zeros_like(self.counts), np.zeros_like(self.means)
         for k, run in class_runs(labels):
             members = rows[run]
             counts[k] = len(members)
-            means[k] = np.ones(len(members)) @ members / len(members)
-            members -= means[k]
+            means[k] = np.ones(len(members), rows.dtype) @ members / len(members)
+            members -= means[k].astype(rows.dtype)
             if self.kind == "per-class":
-                self.scatter[k] += members.T @ members
+                _add_square(self.scatter[k], members)
             elif self.kind == "diagonal":
                 self.scatter[k] += np.einsum("ij,ij->j", members, members)
         if self.kind == "shared":
-            self.scatter[0] += rows.T @ rows
+            _add_square(self.scatter[0], rows)
         self._join(counts, means)
 
     def add(self, other: Moments) -> None:
@@ -87,6 +100,7 @@ class Moments:
             for k in both:
                 self.scatter[k] += np.outer(weighted[k], weighted[k])
         elif len(both):
-            self.scatter[0] += weighted.T @ weighted
+            for band in spans(len(gaps.T), len(gaps.T)):  # each band's product stays in the cache
+                self.scatter[0, band] += weighted[:, band].T @ weighted
         self.means[...] += gaps * share[:, None]
         self.counts[...] += counts

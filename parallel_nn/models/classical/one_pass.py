@@ -1,7 +1,7 @@
 """Training in one pass: lanes sum the scatter, in one of its two forms, and the master solves."""
 
 from abc import abstractmethod
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Never
 
@@ -18,15 +18,22 @@ from parallel_nn.models.classical.scatter import FeatureScatter, PatternScatter,
 from parallel_nn.models.model import ONE_PASS_LANES, Batch, Cost
 from parallel_nn.models.patterns import Array, Arrays, Patterns
 from parallel_nn.models.plan import Plan
-from parallel_nn.models.tiles import spans
+from parallel_nn.models.solving import BAND
+from parallel_nn.models.tiles import by_lanes, spans, together_for
 from parallel_nn.resources.memory import require_memory
 from parallel_nn.settings.moments import MomentSettings
 
 PIECE_VALUES = 2**22
 KERNEL_PRODUCTS = 2**33
 """Patterns x features² from which the integer kernel is worth loading."""
+MOST_TOGETHER = 4
+"""Each lane on a thread holds a piece of PIECE_VALUES too."""
 NARROW = 256
 """Up to this many features the scatter is small, however few the patterns."""
+
+
+def _bands(rows: int) -> Iterator[slice]:
+    return spans(rows, 1, BAND)
 
 
 class OnePass(Discriminant):
@@ -48,18 +55,23 @@ class OnePass(Discriminant):
         exact = self.problem.dtype in ("uint8", "int8") and not (self.gram or expanded)
         lanes = given.lanes or (ONE_PASS_LANES if exact else self._lanes_worth_merging(groups))
         self.settings = replace(self.settings, form="gram" if self.gram else "scatter", lanes=lanes)
-        modules = ("byte_products",) if exact and self.large else ()
-        self.plan = Plan(patterns=patterns, batch=patterns, lanes=lanes, exact=exact, kernel_modules=modules)
+        modules = ("byte_products",) if exact and self.large else ("squares",) if self.in_float32 else ()
+        together = 1 if exact else min(MOST_TOGETHER, together_for(8 * self.size))
+        self.plan = Plan(
+            patterns=patterns, batch=patterns, lanes=lanes, exact=exact, together=together, kernel_modules=modules
+        )
 
     def _lanes_worth_merging(self, groups: int) -> int:
-        return lanes_of(self.width, 2048) if self.gram else lanes_of(self.problem.patterns, 4096 * groups)
+        if self.gram:
+            return lanes_of(self.width, 2048)
+        return lanes_of(self.problem.patterns, 4096 * groups, fewest=2 if self.in_float32 else 4)
 
     @abstractmethod
     def solution(self, scatter: Scatter) -> Arrays:
         """The other weights."""
 
     def initial(self, patterns: Patterns) -> Arrays:
-        held = (3 + (0 if self.plan.exact else self.plan.lanes.bit_length())) * self.size
+        held = (3 + (0 if self.plan.exact else self.plan.lanes.bit_length() + self.plan.together - 1)) * self.size
         expanded = 2 * len(patterns) * self.width if self.gram and self.width != self.inputs else 0
         what = f"The {self.name} model on {len(patterns):,} patterns of {self.width:,} features"
         way_out = f"Use fewer features, as with a smaller {setting('size')} or {setting('degree')}."
@@ -96,6 +108,12 @@ class OnePass(Discriminant):
 
     def partial(self, batch: Batch, out: Array) -> None:
         out.fill(0)
+        if self.plan.exact:
+            self._add(batch, out)
+        else:
+            by_lanes(self._add, lambda left, right: self.merge(left, right, batch.step), batch, out)
+
+    def _add(self, batch: Batch, out: Array) -> None:
         if self.gram:
             self._add_gram(out.reshape(self.problem.patterns, -1), batch.lanes.start)
             return
@@ -120,6 +138,8 @@ class OnePass(Discriminant):
         frame = self.weights["origin"], self.weights["units"]
         if self.gram:
             gram, held, self.progress = total.reshape(self.problem.patterns, -1), self.progress, {}
+            for band in _bands(len(gram)):
+                gram[: band.start, band] = gram[band, : band.start].T
             scatter: Scatter = PatternScatter(gram, held["rows"], held["labels"], self.problem.classes, frame)
         else:
             scatter = FeatureScatter(self._with_earlier(total), frame[1])  # no later step reuses the buffer
@@ -130,7 +150,7 @@ class OnePass(Discriminant):
         reading, side = READING_FLOPS * self.width, self.problem.patterns if self.gram else self.width
         if self.kind == "diagonal":
             return Cost(reading, READING_FLOPS * self.size, 8 * self.size, 0)
-        weight = 0.25 if self.plan.kernel_modules else 1 if self.plan.exact else 2
+        weight = 0.25 if self.plan.exact and self.large else 1 if self.plan.exact or self.in_float32 else 2
         solves = self.problem.classes if self.kind == "per-class" and not self.gram else 1
         return Cost(reading + weight * side * self.width, 3 * solves * side**3, 8 * self.size, 0)
 
@@ -143,17 +163,21 @@ class OnePass(Discriminant):
     def _add_patterns(self, moments: Moments, x: Array, picks: Array, labels: Array) -> None:
         values = PIECE_VALUES // 32 if self.kind == "diagonal" else PIECE_VALUES
         for span in spans(len(picks), self.width, values):
-            rows = self.features(x.take(picks[span], axis=0)).astype(np.float64, copy=False)
-            rows -= self.weights["origin"]
+            rows = self.features(x.take(picks[span], axis=0))
+            if not self.in_float32:  # those features' origin is zero
+                rows = rows.astype(np.float64, copy=False)
+                rows -= self.weights["origin"]
             moments.add_patterns(rows, labels[span])
 
     def _add_gram(self, gram: Array, lane: int) -> None:
+        """Only the bands that cover the lower triangle."""
         own = slice(lane * self.width // self.plan.lanes, (lane + 1) * self.width // self.plan.lanes)
         rows, origin, units = self.progress["rows"][:, own], self.weights["origin"][own], self.weights["units"][own]
         for cut in spans(len(origin), len(rows), PIECE_VALUES):
             piece = measured(rows[:, cut], origin[cut])
             piece /= units[cut]
-            gram += piece @ piece.T
+            for band in _bands(len(gram)):
+                gram[band, : band.stop] += piece[band] @ piece[: band.stop].T
 
     def _with_earlier(self, total: Array) -> Moments:
         """The pass's moments together with those of the state that it started from. They are kept for the next."""

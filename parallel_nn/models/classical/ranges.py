@@ -11,6 +11,7 @@ from parallel_nn.models.classical.features import sample
 from parallel_nn.models.patterns import Array, Patterns
 from parallel_nn.models.sizes import FAINT, gains_for
 from parallel_nn.models.tiles import spans
+from parallel_nn.resources import threads
 
 FLAG_WIDTH = 3
 """Within its range, a feature of two values varies about three times as much as a measurement, and would drown it."""
@@ -30,8 +31,12 @@ class Ranges(NamedTuple):
     @classmethod
     def of(cls, patterns: Patterns) -> Ranges:
         cuts = spans(len(patterns), math.prod(patterns.shape), READ_VALUES)
-        pieces = (patterns.select(cut).flat() for cut in cuts)
-        lows, highs = zip(*((piece.min(axis=0), piece.max(axis=0)) for piece in pieces), strict=True)
+
+        def extremes(cut: slice) -> tuple[Array, Array]:
+            piece = patterns.select(cut).flat()
+            return piece.min(axis=0), piece.max(axis=0)
+
+        lows, highs = zip(*threads.each(extremes, cuts), strict=True)
         low, high, rows = np.min(lows, axis=0), np.max(highs, axis=0), sample(patterns)
         two_valued = ((rows == low) | (rows == high)).all(axis=0)
         return cls(low.astype(np.float64), high.astype(np.float64), two_valued, np.zeros(len(low)))

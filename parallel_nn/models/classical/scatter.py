@@ -3,6 +3,7 @@
 Both forms solve the same equations. U = diag(units²) is the sphere of the features measured in their units.
 """
 
+from functools import cached_property
 from typing import Protocol
 
 import numpy as np
@@ -12,6 +13,7 @@ from parallel_nn.models.classical.moments import Moments
 from parallel_nn.models.patterns import Array
 from parallel_nn.models.solving import DEPENDENT, cholesky, inverse_lower, loaded, solve
 from parallel_nn.models.tiles import spans
+from parallel_nn.resources import threads
 
 
 class Scatter(Protocol):
@@ -61,13 +63,15 @@ class FeatureScatter:
     def ridge(self, first: int, targets: Array, load: float) -> Array:
         counts, means = self.counts[first:], self.means[first:]
         gaps = means - counts @ means / counts.sum()
-        total = (gaps.T * counts) @ gaps + self._from_class(first)
-        return solve(loaded(total, 1, load * self.sphere), (gaps.T * counts) @ targets, mixed_units=True)
+        total = (gaps.T * counts) @ gaps
+        total += self._from_class(first)
+        total.flat[:: len(total) + 1] += load * self.sphere
+        return solve(total, (gaps.T * counts) @ targets, mixed_units=True)
 
     def _from_class(self, first: int) -> Array:
         """The sum of S_k from `first` on. A cascade asks from its last stage back, so each sum extends the last."""
         known, total = self._later
-        self._later = first, sum(self.scatter[first:known], total)
+        self._later = first, self.scatter[0] if len(self.scatter) == 1 else sum(self.scatter[first:known], total)
         return self._later[1]
 
 
@@ -85,7 +89,11 @@ class PatternScatter:
         self.counts = np.bincount(labels, minlength=classes).astype(np.float64)
         self.averaging = (labels[:, None] == np.arange(classes)) / np.maximum(self.counts, 1)
         self.means = self._combine(self.averaging).T * self.units
-        self.within = self._centred(self._centred(gram).T)
+
+    @cached_property
+    def within(self) -> Array:
+        """H G H"""
+        return self._centred(self._centred(self.gram).T)
 
     def traces(self) -> Array:
         return np.maximum(np.bincount(self.labels, self.within.diagonal(), len(self.counts)), 0)
@@ -110,11 +118,12 @@ class PatternScatter:
 
     def ridge(self, first: int, targets: Array, load: float) -> Array:
         members = np.flatnonzero(self.labels >= first)
-        gram = self.gram[np.ix_(members, members)]
+        gram = self.gram[np.ix_(members, members)] if first else self.gram.copy()
         gram -= gram.mean(axis=0)
         gram -= gram.mean(axis=1, keepdims=True)
         gram += gram.trace() / len(gram) ** 2  # fills the null direction that centring leaves and no target has
-        shares = solve(loaded(gram, 1, load), targets[self.labels[members] - first], mixed_units=False)
+        gram.flat[:: len(gram) + 1] += load
+        shares = solve(gram, targets[self.labels[members] - first], mixed_units=False)
         combination = np.zeros((len(self.labels), targets.shape[1]))
         combination[members] = shares - shares.mean(axis=0)
         return self._combine(combination) / self.units[:, None]
@@ -126,5 +135,5 @@ class PatternScatter:
     def _combine(self, shares: Array) -> Array:
         """Zᵀ shares, without ever holding Z whole."""
         cuts = spans(len(self.units), len(self.rows))
-        pieces = [measured(self.rows[:, cut], self.origin[cut]).T @ shares for cut in cuts]
+        pieces = threads.each(lambda cut: measured(self.rows[:, cut], self.origin[cut]).T @ shares, cuts)
         return np.concatenate(pieces) / self.units[:, None]

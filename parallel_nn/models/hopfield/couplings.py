@@ -7,11 +7,14 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import DTypeLike
 
+from parallel_nn.kernels.simd.memory import aligned, padded
 from parallel_nn.models.hopfield import bits
 from parallel_nn.models.patterns import Array
 
 SUMMED = ("hebb", "centred")
 """The rules that store the N x N sums."""
+WIDE = 256
+"""Factors with this many columns are padded to whole vectors, for the register tile."""
 
 
 @dataclass(frozen=True)
@@ -25,6 +28,8 @@ class Couplings:
     left: Array
     right: Array | None
     gain: float
+    projects: bool = False
+    """Whether left right^T leaves the stored patterns as they are, so that no field opposes them."""
 
     @cached_property
     def own(self) -> Array:
@@ -41,6 +46,15 @@ class Couplings:
         spins *= self.own
         fields -= spins
         return fields
+
+    def pairs(self, states: Array) -> Array:
+        """s W s / gain for bipolar rows, in float64. With factors that is (left^T s) . (right^T s) - sum(own)."""
+        if self.right is None:
+            return np.einsum("ni,ni->n", self.fields(states), states, dtype=float)
+        spins = states.astype(self.left.dtype)
+        overlaps = spins @ self.right
+        others = overlaps if self.left is self.right else spins @ self.left
+        return np.einsum("nk,nk->n", overlaps, others, dtype=float) - self.own.sum(dtype=float)
 
     def reach(self) -> Array:
         """A bound on the size of each neuron's field / gain, in any state."""
@@ -71,7 +85,7 @@ def couplings(
     """A rule's stored weights, ready for use. "matrix" is only read if it is needed, and may hold just its `rows`."""
     if rule == "projection":
         basis = _columns(dtype, weights["basis"])
-        return Couplings(basis, basis, 1.0)
+        return Couplings(basis, basis, 1.0, projects=True)
     packed = weights["patterns"]
     count, gain = len(packed), 1.0 if rule == "storkey" else 1 / neurons
     if not is_factored(rule, count, neurons):
@@ -98,7 +112,8 @@ def couplings(
 def _columns(dtype: DTypeLike, *stacks: Array) -> Array:
     """The stacks' rows as the columns of one padded matrix."""
     edges = np.cumsum([0, *map(len, stacks)])
-    out = np.zeros((stacks[0].shape[1], -(-edges[-1] // 4) * 4), dtype)
+    columns = -(-int(edges[-1]) // 4) * 4
+    out = aligned((stacks[0].shape[1], padded(columns) if columns >= WIDE else columns), dtype)
     for stack, start in zip(stacks, edges, strict=False):
         out[:, start : start + len(stack)] = stack.T
     return out

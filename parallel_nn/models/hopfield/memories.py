@@ -1,5 +1,6 @@
 """What the dynamics ask of stored patterns: their fields, their energy, and the nearest of them."""
 
+import threading
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 
@@ -8,13 +9,15 @@ import numpy as np
 from parallel_nn import kernels
 from parallel_nn.kernels.simd.memory import WIDTH, aligned, padded
 from parallel_nn.models.hopfield import bits
-from parallel_nn.models.hopfield.couplings import Couplings
+from parallel_nn.models.hopfield.blocks import Blocks
+from parallel_nn.models.hopfield.couplings import WIDE, Couplings
 from parallel_nn.models.patterns import Array
 
 TOLERANCE = 1e-5
 """A field this small is rounding, and leaves its neuron as it is."""
 BLEND_WEIGHTS = np.exp(-2.0 * np.arange(12))
 """The dense rule's weight of a pattern that is 0, 1, ... pixels further off than the nearest, down to 1e-10."""
+_ARRANGING = threading.Lock()
 
 
 class Memory(ABC):
@@ -56,6 +59,7 @@ class Pairwise(Memory):
     def __init__(self, packed: Array, couplings: Couplings, thresholds: Array) -> None:
         super().__init__(packed, len(thresholds))
         self.couplings, self.thresholds = couplings, thresholds
+        self._blocks: Blocks | None = None
 
     def fields(self, states: Array) -> Array:
         fields = self.couplings.fields(states)
@@ -65,8 +69,8 @@ class Pairwise(Memory):
         return fields
 
     def energy(self, states: Array) -> Array:
-        pairs = np.einsum("ni,ni->n", self.couplings.fields(states), states, dtype=float)
-        return np.einsum("ni,i->n", states, self.thresholds) - self.couplings.gain / 2 * pairs
+        pairs = -self.couplings.gain / 2 * self.couplings.pairs(states)
+        return pairs + np.einsum("ni,i->n", states, self.thresholds) if self.thresholds.any() else pairs
 
     def sweep(self, states: Array, picks: Array, order: Array, sweeps: int, noise: Array | None = None) -> Array:
         """Update the rows `picks` in place, neuron by neuron. Returns each one's last sweep with a flip, or 0."""
@@ -74,6 +78,13 @@ class Pairwise(Memory):
         right = none if couplings.right is None else couplings.right
         thresholds = (self.thresholds / couplings.gain).astype(np.float32)
         tolerance = np.float32(TOLERANCE / couplings.gain)
+        if noise is None and right.shape[1] >= WIDE:
+            with _ARRANGING:
+                if self._blocks is None or not np.array_equal(self._blocks.order, order):
+                    stable = self.packed if couplings.projects and not thresholds.any() else self.packed[:0]
+                    self._blocks = Blocks(couplings, thresholds, tolerance, order, stable)
+                blocks = self._blocks
+            return blocks.settle(states, picks, sweeps)
         network = kernels.settling.Network(couplings.left, right, couplings.own, thresholds, order, tolerance)
         group, neurons = kernels.settling.GROUP, padded(self.neurons)
         buffers = kernels.settling.Buffers(

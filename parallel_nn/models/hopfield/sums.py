@@ -3,16 +3,23 @@
 import numpy as np
 
 from parallel_nn import kernels
-from parallel_nn.kernels.simd.memory import WIDTH, padded, pitch
+from parallel_nn.kernels.simd.memory import WIDTH, aligned, matrix, padded, pitch
 from parallel_nn.models.hopfield import bits
 from parallel_nn.models.hopfield.couplings import is_factored, zero_diagonal
 from parallel_nn.models.hopfield.passes import PartialSpec, Pass, Workspace
 from parallel_nn.models.hopfield.thresholds import finish_alone
 from parallel_nn.models.model import Batch
 from parallel_nn.models.patterns import Array
-from parallel_nn.models.solving import cholesky, inverse_lower
+from parallel_nn.models.solving import BLOCK, block_factor, cholesky, inverse_lower
+from parallel_nn.resources import threads
 
 SLAB_BYTES = 2**23
+LARGE_BASIS = 2**17
+"""Values from which a basis is found in float32, if the patterns are far from dependent."""
+LEAST_PIVOT = 0.02
+"""Far from dependent means that the earlier patterns leave this share of each one unexplained."""
+STRIP = 128
+"""Neurons whose part of the basis stays in the second-level cache while it is found."""
 
 
 def sum_type(patterns: int) -> np.dtype:
@@ -102,19 +109,47 @@ class Gram(Pass):
     def partial(self, batch: Batch, out: Array, step: int) -> None:
         panels = bits.pattern_panels(self.space.packed)
         out[:] = 0
-        for tile in self.space.tiles(range(len(panels)), 1, batch):
-            bits.products(panels[tile], panels, self.space.neurons, out[WIDTH * tile.start :])
+
+        def lower_tiles(tile: slice) -> None:
+            bits.products(panels[tile], panels[: tile.stop], self.space.neurons, out[WIDTH * tile.start :])
+
+        threads.each(lower_tiles, self.space.tiles(range(len(panels)), 4, batch))
 
     def update(self, total: Array, step: int) -> None:
-        space = self.space
-        whitening, x = _whitening(total[: space.count, : space.count].astype(float)), space.bipolar(slice(None))
-        basis = space.weights["basis"] = np.empty((len(whitening), space.neurons), np.float32)
-        for neurons in bits.chunks(space.neurons, space.count):
-            basis[:, neurons] = whitening @ x[:, neurons].astype(float)
+        space, lower = self.space, total[: self.space.count, : self.space.count]
+        roomy = space.count * space.neurons >= LARGE_BASIS and 2 * space.count <= space.neurons
+        if roomy and (factor := block_factor(lower, LEAST_PIVOT)) is not None:
+            space.weights["basis"] = _basis_by_substitution(factor, space.packed, space.neurons)
+        else:
+            whitening, x = _whitening((np.tril(lower) + np.tril(lower, -1).T).astype(float)), space.bipolar(slice(None))
+            basis = space.weights["basis"] = np.empty((len(whitening), space.neurons), np.float32)
+            for neurons in bits.chunks(space.neurons, space.count):
+                basis[:, neurons] = whitening @ x[:, neurons].astype(float)
         finish_alone(space)
 
     def flops(self) -> float:
         return self.space.count * self.space.neurons / 8
+
+
+def _basis_by_substitution(factor: Array, packed: Array, neurons: int) -> Array:
+    """Q = L^-1 X, a block of rows after another: Q_b = L_bb^-1 (X_b - L_b,<b Q_<b)."""
+    count = len(packed)
+    blocks = [slice(start, min(start + BLOCK, count)) for start in range(0, count, BLOCK)]
+    earlier = [np.negative(factor[own, : own.start], dtype=np.float32) for own in blocks]
+    corners = [factor[own, own].astype(np.float32) for own in blocks]
+    basis = np.empty((count, neurons), np.float32)
+
+    def find_strip(first: int) -> None:
+        width = min(STRIP, neurons - first)
+        strip, rest = matrix(count, width), aligned((BLOCK, padded(width)))
+        strip[:, :width] = bits.unpack(packed[:, first // 64 : (first + STRIP) // 64], width)
+        for own, before, corner in zip(blocks, earlier, corners, strict=True):
+            kernels.products.product(rest[: len(corner)], strip[own], before, strip[: own.start])
+            kernels.products.product(strip[own], strip[:0], corner, rest[: len(corner)])
+        basis[:, first : first + width] = strip[:, :width]
+
+    threads.each(find_strip, range(0, neurons, STRIP))
+    return basis
 
 
 def _whitening(gram: Array) -> Array:

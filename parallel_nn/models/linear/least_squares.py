@@ -4,6 +4,7 @@ from typing import Never
 
 import numpy as np
 
+from parallel_nn.kernels.simd.memory import WIDTH
 from parallel_nn.models.classical.moments import Kind
 from parallel_nn.models.classical.one_pass import OnePass
 from parallel_nn.models.classical.ranges import Ranges
@@ -16,6 +17,8 @@ from parallel_nn.settings.linear import LinearSettings
 
 RANDOM_RIDGE = 0.03
 """The default for random features, whose squares sum to 1 however many there are."""
+TILE_PRODUCTS = 2**30
+"""Patterns x features² from which random features, which are float32 anyway, repay loading the register tile."""
 TARGETS_AT_ONCE = 2**22
 """The targets are a table of classes by classes, which is solved for in runs of columns of about this many values."""
 
@@ -26,6 +29,9 @@ class LeastSquares(LinearMachine, OnePass):
     def __init__(self, settings: LinearSettings[None], problem: Problem) -> None:
         super().__init__(settings, problem)
         kind: Kind = "per-class" if settings.multiclass == "cascade" else "shared"
+        damped = settings.ridge is None or settings.ridge >= RANDOM_RIDGE
+        large = problem.patterns >= self.width and problem.patterns * self.width**2 >= TILE_PRODUCTS
+        self.in_float32 = settings.phi == "random" and damped and large and self.width % WIDTH == 0
         self.choose_form(settings, kind, expanded=settings.phi != "none")
         if settings.phi == "none":
             self.in_ranges, self.scale_free = settings.rescale and settings.ridge is None, settings.ridge == 0

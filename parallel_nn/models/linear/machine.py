@@ -5,15 +5,21 @@ from typing import Never
 
 import numpy as np
 
+from parallel_nn import kernels
 from parallel_nn.errors import setting
+from parallel_nn.kernels.simd.memory import matrix
 from parallel_nn.models.checking import ArraySpec, Specs
 from parallel_nn.models.classical.discriminant import Discriminant
 from parallel_nn.models.classical.features import centre, measured, sample
 from parallel_nn.models.classical.ranges import Ranges
 from parallel_nn.models.model import Problem
 from parallel_nn.models.patterns import Array, Arrays, Patterns
+from parallel_nn.models.tiles import spans
 from parallel_nn.resources.memory import require_memory
 from parallel_nn.settings.linear import LinearSettings
+
+TILE_ROWS = 512
+"""Patterns that repay laying out the random directions for the register tile."""
 
 
 def monomials(values: Array, degree: int) -> Array:
@@ -82,8 +88,15 @@ class LinearMachine(Discriminant):
         values /= self.weights["phi_units"]
         if self.settings.phi == "polynomial":
             return monomials(values, self.settings.degree)
-        angles = values.astype(np.float32) @ self.weights["phi_directions"]
-        angles += self.weights["phi_phases"]
+        directions, phases = self.weights["phi_directions"], self.weights["phi_phases"]
+        if self.in_float32 and len(rows) >= TILE_ROWS:
+            angles, spaced = matrix(len(rows), self.width), matrix(*directions.shape)
+            spaced[:] = directions
+            for span in spans(len(rows), self.width):
+                kernels.products.product(angles[span], phases[None], values[span].astype(np.float32), spaced)
+        else:
+            angles = values.astype(np.float32) @ directions
+            angles += phases
         return np.multiply(np.cos(angles, out=angles), math.sqrt(2 / self.width), out=angles)
 
     def decide(self, scores: Array) -> Array:

@@ -32,11 +32,11 @@ def _transformed(x: Array, shape: tuple[int, ...], kind: str) -> Array:
         return rows
     halves = np.abs(np.fft.rfftn(rows.reshape(len(rows), *shape), axes=(1, 2)[: len(shape)])).reshape(len(rows), -1)
     halves[halves <= 1e-12 * lengths_of(rows)] = 0  # the root would magnify rounding
-    return _centred(np.sqrt(halves, out=halves).take(_mirrored(shape), axis=1), whole=False)
+    return _centred(np.sqrt(halves, out=halves).take(mirrored(shape), axis=1), whole=False)
 
 
 @cache
-def _mirrored(shape: tuple[int, ...]) -> Array:
+def mirrored(shape: tuple[int, ...]) -> Array:
     """Each frequency's place in the half spectrum of a real pattern, where |F(k)| = |F(-k)|."""
     places, last = np.indices(shape), min(len(shape), 2) - 1
     half = (*shape[:last], shape[last] // 2 + 1, *shape[last + 1 :])

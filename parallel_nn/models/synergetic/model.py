@@ -1,17 +1,21 @@
 """The trained synergetic computer: recognition, attention and rejection."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
+from functools import cached_property
 
 import numpy as np
 
+from parallel_nn import kernels
 from parallel_nn.errors import InputError
+from parallel_nn.kernels.simd.memory import aligned, matrix, padded
 from parallel_nn.models.corruption import corrupted
 from parallel_nn.models.model import Recaller, Review, Spread
 from parallel_nn.models.patterns import Array, Arrays, Patterns
 from parallel_nn.models.sizes import FAINT
 from parallel_nn.models.synergetic.dynamics import NOBODY, TIED, Competition
-from parallel_nn.models.synergetic.features import centred_features
+from parallel_nn.models.synergetic.features import centred_features, lengths_of
+from parallel_nn.models.synergetic.quick import LARGE, QuickPixels, quick_features
 from parallel_nn.models.synergetic.training import Training, damped_solution
 from parallel_nn.models.tiles import spans
 from parallel_nn.settings.recall import AttentionSettings, RecallSettings
@@ -38,15 +42,44 @@ class InverseGram:
         return np.vecdot(self._matrix, self._matrix) if self._factored else self._matrix.diagonal()
 
 
+class Screen:
+    """The largest order parameter in float32, where its lead is more than rounding could give."""
+
+    def __init__(self, quick: QuickPixels, adjoints: Array) -> None:
+        self._quick, self._classes = quick, len(adjoints)
+        self._adjoints = aligned((quick.width, padded(len(adjoints))))
+        self._adjoints[:, : len(adjoints)] = quick.fold(adjoints).T
+        self._doubt = max(2 * quick.error * float(lengths_of(adjoints).max()), 1e-8)
+
+    def winners(self, patterns: Patterns) -> Array:
+        """Each 8-bit pattern's class, or NOBODY where that is in doubt."""
+        picks, width = np.ascontiguousarray(patterns.places, np.int64), self._quick.width
+        xi, cuts = aligned((len(picks), self._adjoints.shape[1])), list(spans(len(picks), width, least=16))
+        room = matrix(len(picks[cuts[0]]), width)
+        for cut in cuts:
+            kernels.products.product(xi[cut], xi[:0], self._quick.fill(room, patterns.x, picks[cut]), self._adjoints)
+        sizes = np.abs(xi[:, : self._classes].T, order="C")
+        near = sizes >= sizes.max(axis=0) - self._doubt
+        return np.where(near.sum(axis=0) == 1, near.argmax(axis=0), NOBODY)
+
+
 class Synergetic(Training, Recaller):
     outcomes = ("stored", "inverted", "spurious", "cycle", "tie", "unknown")
 
     def load(self, weights: Mapping[str, Array]) -> None:
         self.arrays, self.weights = {}, dict(weights)
-        prototypes = self.weights["prototypes"]
-        self._vectors = np.concatenate([self.weights["adjoints"], prototypes])
-        self._inverse_gram = InverseGram(prototypes, factored=self.crowded)
+        for name in ("_inverse_gram", "_screen"):
+            vars(self).pop(name, None)
         self.attend(AttentionSettings(), ())
+
+    @cached_property
+    def _inverse_gram(self) -> InverseGram:
+        return InverseGram(self.weights["prototypes"], factored=self.crowded)
+
+    @cached_property
+    def _screen(self) -> Screen | None:
+        quick = quick_features(self.problem.shape, self.settings.features)
+        return Screen(quick, self.weights["adjoints"]) if quick else None
 
     def attend(self, settings: AttentionSettings, class_names: Sequence[object]) -> None:
         """Take the attention and the rejection level for all later predictions and recalls."""
@@ -61,6 +94,27 @@ class Synergetic(Training, Recaller):
         found = self._recognise(self._rows(patterns))
         return {name: found[name] for name in ("prediction", "order_parameters", "residual")}
 
+    def predicting(self, wanted: Collection[str]) -> Callable[[Patterns, int], Arrays]:
+        """Under equal attention and without rejection, the largest order parameter is all that a class needs."""
+        attention = self.competition.attention
+        plain = self.reject is None and attention.min() == attention.max() > 0 and len(attention) > 1
+        large = self.problem.patterns * self.size >= LARGE
+        return self._classify if plain and large and set(wanted) == {"prediction"} else self.predict
+
+    def _classify(self, patterns: Patterns, first: int) -> Arrays:
+        if (
+            patterns.x.dtype != np.uint8
+            or patterns.shape != self.problem.shape
+            or not len(patterns)
+            or not self._screen
+        ):
+            return self.predict(patterns)
+        winners = self._screen.winners(patterns)
+        if len(doubtful := np.flatnonzero(winners == NOBODY)):
+            xi = self._products(patterns.select(doubtful).flat(), ["adjoints"])[0][0]
+            winners[doubtful] = np.maximum(self.competition.winners(xi), NOBODY)
+        return {"prediction": winners}
+
     def _rows(self, patterns: Patterns) -> Array:
         if math.prod(patterns.shape) != self.size:
             raise InputError(
@@ -70,7 +124,7 @@ class Synergetic(Training, Recaller):
         return patterns.flat()
 
     def _recognise(self, x: Array) -> Arrays:
-        xi, overlaps, blank = self._products(x)
+        (xi, overlaps), blank = self._products(x, ["adjoints", "prototypes"])
         residual = self._projection(overlaps)[1]
         winners = self.competition.winners(xi)
         if self.reject is not None:
@@ -84,14 +138,14 @@ class Synergetic(Training, Recaller):
             "blank": blank,
         }
 
-    def _products(self, x: Array) -> tuple[Array, Array, Array]:
-        """A q and V q for the patterns' unit vectors q, and which patterns are blank."""
-        products, lengths = np.empty((len(x), len(self._vectors))), np.empty((len(x), 1))
+    def _products(self, x: Array, names: Sequence[str]) -> tuple[Array, Array]:
+        """Those weights times the patterns' unit vectors, (names, patterns, classes), and which patterns are blank."""
+        products, lengths = np.empty((len(names), len(x), self.problem.classes)), np.empty((len(x), 1))
         for span in spans(len(x), self.size, least=32):
             rows, lengths[span] = centred_features(x[span], self.problem.shape, self.settings.features)
-            products[span] = rows @ self._vectors.T
-        xi, overlaps = np.hsplit(products / np.where(lengths > 0, lengths, 1), 2)
-        return xi, overlaps, lengths[:, 0] == 0
+            for product, name in zip(products, names, strict=True):
+                product[span] = rows @ self.weights[name].T
+        return products / np.where(lengths > 0, lengths, 1), lengths[:, 0] == 0
 
     def _projection(self, overlaps: Array) -> tuple[Array, Array]:
         """From V q: c and |w| in q = V^T c + w, where no prototype explains any of w. A blank pattern has |w| = 1."""
@@ -155,7 +209,7 @@ class Synergetic(Training, Recaller):
         and (mass, 0). The new residual is the pattern's distance from the line through their difference.
         """
         labels = patterns.targets
-        coefficients, residual = self._projection(self._products(patterns.flat())[1])
+        coefficients, residual = self._projection(self._products(patterns.flat(), ["prototypes"])[0][0])
         apart = 1 / np.sqrt(np.maximum(self._inverse_gram.diagonal()[labels], 1e-12))
         along, mass = coefficients[np.arange(len(labels)), labels] * apart, self.weights["masses"][labels] * apart
         rest = np.hypot(mass - along, residual)

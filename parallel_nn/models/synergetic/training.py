@@ -7,28 +7,40 @@ unit length, and the adjoints are
     melt:  A = Y^T (X X^T + r I)^+ X  =  Y^T X (X^T X + r I)^+
 
 MELT takes whichever form has the smaller matrix. The pseudo-inverse lets images be duplicates or dependent.
+
+Large 8-bit data is multiplied in float32, as long as the ridge is far above that rounding.
 """
 
-from collections.abc import Mapping
+import math
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Never
 
 import numpy as np
 from numpy.typing import DTypeLike
 
+from parallel_nn import kernels
 from parallel_nn.errors import InputError
-from parallel_nn.models.checking import ArraySpec, Specs, require_arrays, require_class_numbers
+from parallel_nn.kernels.simd.memory import matrix
+from parallel_nn.models.checking import ArraySpec, Specs, require_arrays, require_class_numbers, unread
 from parallel_nn.models.exchange import Exchange
 from parallel_nn.models.model import ONE_PASS_LANES, Batch, Cost, Model, Problem
 from parallel_nn.models.patterns import Array, Arrays, Patterns
 from parallel_nn.models.plan import Plan
 from parallel_nn.models.sizes import SCORES_AT_ONCE, memory_limit
-from parallel_nn.models.synergetic.features import features, unit
-from parallel_nn.models.tiles import tiles
+from parallel_nn.models.solving import block_factor, loaded, substituted
+from parallel_nn.models.synergetic.features import features, lengths_of, unit
+from parallel_nn.models.synergetic.quick import LARGE, quick_features
+from parallel_nn.models.tiles import by_lanes, spans, tiles, together_for
+from parallel_nn.resources import threads
 from parallel_nn.resources.memory import GB
 from parallel_nn.settings.synergetic import SynergeticSettings
 
 TILE = 64
+QUICK_ROWS = 128
+"""Rows in float32 that stay in the second-level cache, and are as deep as a register tile goes."""
+QUICK_RIDGE = 1e-6
+"""The least ridge for each pattern that drowns the rounding of float32."""
 CONVERTED_VALUES = 2**21
 """Values that are converted at a time."""
 MANY_CLASSES = 1024
@@ -49,12 +61,26 @@ class Training(Model):
         """Whether the first step collects X, and a second one forms X X^T. Both fill disjoint rows, which is exact."""
         self.crowded = problem.classes > max(self.size, MANY_CLASSES)
         """Whether V^T V, features by features, stands in for V V^T, which would grow with the classes squared."""
-        least_share = self.size if melt else 16 * problem.classes  # each lane's sums must be worth merging
+        ridge = float(melt) if settings.ridge is None else settings.ridge
+        large = problem.dtype == "uint8" and count * self.size >= LARGE
+        damped = large and melt and ridge >= QUICK_RIDGE * count
+        self.quick = quick_features(problem.shape, settings.features) if damped else None
+        self.width = self.quick.width if self.quick else self.size
+        self.adds_bytes = large and not melt and settings.features == "pixels"
+        # Each lane's sums must be worth merging.
+        least_share = (8 if self.quick else 1) * self.size if melt else 16 * problem.classes
         worthwhile = ONE_PASS_LANES if self.by_gram else max(8, 1 << (count // least_share).bit_length())
         lanes = settings.lanes or min(ONE_PASS_LANES, worthwhile)
-        ridge = float(melt) if settings.ridge is None else settings.ridge
         self.settings = replace(self.settings, ridge=ridge, lanes=lanes)
-        self.plan = Plan(patterns=count, batch=count, lanes=lanes, epochs=1 + self.by_gram, exact=self.by_gram)
+        self.plan = Plan(
+            patterns=count,
+            batch=count,
+            lanes=lanes,
+            epochs=1 + self.by_gram,
+            exact=self.by_gram,
+            together=1 if self.by_gram else together_for(8 * math.prod(self.partial_spec(0)[0])),
+            kernel_modules=("unit_rows", "squares") if self.quick or self.adds_bytes else (),
+        )
         self.chunk = max(32, min(1024, SCORES_AT_ONCE // max(self.size, problem.classes) // 32 * 32))
         self.arrays: Arrays = {}
 
@@ -70,8 +96,16 @@ class Training(Model):
 
     def _check_blanks(self, patterns: Patterns) -> None:
         """A constant row of a table only adds nothing, but a blank image is a mistake."""
-        rows = patterns.x.reshape(-1, self.size)
-        if len(self.problem.shape) > 1 and (blank := (rows.min(axis=1) == rows.max(axis=1))[patterns.places]).any():
+        if len(self.problem.shape) == 1:
+            return
+        rows, places, suspects = patterns.x.reshape(-1, self.size), patterns.places, np.arange(len(patterns))
+        middle = (self.size + self.size // self.problem.shape[0] * (self.problem.shape[0] % 2 == 0)) // 2
+        for pixel in (middle % self.size, self.size // 3, 2 * self.size // 3):  # a few pixels clear most images
+            suspects = suspects[rows[places[suspects], pixel] == rows[places[suspects], 0]]
+        blank = np.zeros(len(patterns), bool)
+        for span in spans(len(suspects), self.size):
+            blank[suspects[span]] = np.ptp(rows[places[suspects[span]]], axis=1) == 0
+        if blank.any():
             raise InputError(
                 f"Image {blank.argmax() + 1} of {len(blank)} is blank, so it has no shape to compare. "
                 f"Remove the blank images ({blank.sum()} in all)."
@@ -85,7 +119,7 @@ class Training(Model):
 
     def _check_memory(self) -> None:
         side = self._side()
-        copies = 3 if self.by_gram else 2 + self.plan.lanes.bit_length()
+        copies = 3 if self.by_gram else 1 + self.plan.together + self.plan.lanes.bit_length()
         height = side + self.problem.classes * self.crowded
         needed, limit = 8 * (copies * height * self.size + 4 * side**2), memory_limit(self.settings.memory)
         if needed > limit:
@@ -97,35 +131,62 @@ class Training(Model):
 
     def start(self, state: Arrays, exchange: Exchange) -> None:
         self.arrays = dict(state)
+        held = self.arrays.get("progress/features")
+        if self.quick and held is not None and held.dtype == np.float64:  # from a checkpoint of format 1
+            self.arrays["progress/features"] = self.quick.fold(held)
 
     def partial_spec(self, step: int) -> tuple[tuple[int, ...], DTypeLike]:
-        count = self.problem.patterns
+        count, dtype = self.problem.patterns, np.float32 if self.quick else np.float64
         if self.by_gram:
-            return (count, count if step else self.size), np.float64
-        return (self.problem.classes + self.size * (self.settings.prototypes == "melt"), self.size), np.float64
+            return (count, count if step else self.width), dtype
+        return (self.problem.classes + self.width * (self.settings.prototypes == "melt"), self.width), dtype
 
     def partial(self, batch: Batch, out: Array) -> None:
-        """X's rows, or the lower tiles of X X^T; or else a lane's Y^T X, above its X^T X for MELT."""
+        """X's rows, or the lower tiles of X X^T; or else the lanes' Y^T X, above their X^T X for MELT."""
         out[:] = 0
         if batch.step:
-            x = self.arrays["progress/features"]
-            for tile in tiles(range(len(x)), TILE, batch, min(self.plan.lanes, len(x))):
-                out[tile, : tile.stop] = x[tile] @ x[: tile.stop].T
+            x, mine = (
+                self.arrays["progress/features"],
+                tiles(range(len(out)), TILE, batch, min(self.plan.lanes, len(out))),
+            )
+            threads.each(lambda tile: np.matmul(x[tile], x[: tile.stop].T, out=out[tile, : tile.stop]), mine[::-1])
+        elif self.by_gram:
+            threads.each(lambda lane: self._collect(batch.part(lane, 1), out), batch.lanes)
+        else:
+            by_lanes(self._add_bytes if self.plan.kernel_modules else self._add, np.ndarray.__iadd__, batch, out)
+
+    def _features(self, lane: Batch) -> Iterator[tuple[slice, Array]]:
+        """Runs of a lane's patterns, with their rows of X."""
+        if self.quick:
+            room = matrix(min(QUICK_ROWS, len(lane.picks)), self.width)
+            for span in spans(len(lane.picks), 1, QUICK_ROWS):
+                yield span, self.quick.fill(room, lane.source.x, lane.picks[span])
             return
-        height, classes = max(1, CONVERTED_VALUES // self.size), self.problem.classes
-        for lane in (batch.part(number, 1) for number in batch.lanes):
-            for start in range(0, len(lane.picks), height):
-                patterns, numbers = lane.patterns.select(slice(start, start + height)), lane.numbers[start:][:height]
-                x = features(patterns.flat(), self.problem.shape, self.settings.features)
-                if self.by_gram:
-                    out[numbers] = np.add(x, 0.0, out=x)  # no -0, which adding another rank's zeros would turn into 0
-                    continue
-                if classes > MANY_CLASSES:
-                    np.add.at(out, patterns.targets, x)
-                else:
-                    out[:classes] += self._one_hot(patterns.targets) @ x
-                if len(out) > classes:
-                    out[classes:] += x.T @ x
+        for span in spans(len(lane.picks), self.size, CONVERTED_VALUES, least=1):
+            yield span, features(lane.patterns.select(span).flat(), self.problem.shape, self.settings.features)
+
+    def _collect(self, lane: Batch, out: Array) -> None:
+        for span, x in self._features(lane):
+            out[lane.numbers[span]] = np.add(x, 0.0, out=x)  # no -0, which another rank's zeros would turn into 0
+
+    def _add(self, lane: Batch, out: Array) -> None:
+        classes, labels = self.problem.classes, lane.patterns.targets
+        for span, x in self._features(lane):
+            if classes > MANY_CLASSES:
+                np.add.at(out, labels[span], x)
+            else:
+                out[:classes] += self._one_hot(labels[span]) @ x
+            if len(out) > classes:
+                out[classes:] += x.T @ x
+
+    def _add_bytes(self, lane: Batch, out: Array) -> None:
+        classes, labels = self.problem.classes, lane.patterns.targets
+        if self.adds_bytes:
+            kernels.unit_rows.add_pixels(out, lane.source.x.reshape(-1, self.size), lane.picks, labels)
+            return
+        for span, x in self._features(lane):
+            kernels.unit_rows.add_rows(out[:classes], x, labels[span])
+            kernels.squares.add_lower(out[classes:], x)
 
     def _one_hot(self, labels: Array) -> Array:
         return (np.arange(self.problem.classes)[:, None] == labels).astype(float)
@@ -137,22 +198,28 @@ class Training(Model):
             return
         if self.by_gram:
             x, members = self.arrays.pop("progress/features"), self._one_hot(self.arrays.pop("progress/labels"))
-            sums, adjoints = members @ x, damped_solution(np.tril(total) + np.tril(total, -1).T, members, ridge) @ x
+            shares = [members, damped_solution(total, members, ridge)]
+            sums, adjoints = threads.each(lambda rows: self._unfolded(rows.astype(x.dtype) @ x), shares)
         elif self.settings.prototypes == "melt":
-            sums, adjoints = total[:classes], damped_solution(total[classes:], total[:classes], ridge)
-        elif self.crowded:
-            sums, prototypes = total, unit(total.copy())
-            adjoints = damped_solution(prototypes.T @ prototypes, prototypes, ridge)
+            adjoints = self._unfolded(damped_solution(total[classes:], total[:classes], ridge))
+            sums = self._unfolded(total[:classes].copy())
         else:
-            sums, prototypes = total, unit(total.copy())
+            sums = total.copy()
+        self.arrays["weights/masses"] = lengths_of(sums)[:, 0]
+        self.arrays["weights/prototypes"] = prototypes = unit(sums)
+        if self.settings.prototypes == "mean" and self.crowded:
+            adjoints = damped_solution(prototypes.T @ prototypes, prototypes, ridge)
+        elif self.settings.prototypes == "mean":
             adjoints = damped_solution(prototypes @ prototypes.T, np.eye(classes), ridge) @ prototypes
-        self.arrays["weights/masses"] = np.linalg.norm(sums, axis=1)
-        self.arrays.update({"weights/prototypes": unit(sums.copy()), "weights/adjoints": adjoints})
+        self.arrays["weights/adjoints"] = adjoints
+
+    def _unfolded(self, vectors: Array) -> Array:
+        return self.quick.unfold(vectors) if self.quick else vectors
 
     def shared(self, step: int) -> list[Array]:
         if step or not self.by_gram:
             return []
-        return [self.arrays.setdefault("progress/features", np.empty(self.partial_spec(0)[0]))]
+        return [self.arrays.setdefault("progress/features", np.empty(*self.partial_spec(0)))]
 
     def state(self) -> Arrays:
         return self.arrays
@@ -165,6 +232,8 @@ class Training(Model):
         require_arrays(weights, self._weight_specs(), optional=["prototypes", "adjoints", "masses"])
         count = self.problem.patterns
         held = {"labels": ArraySpec((count,), np.int64), "features": ArraySpec((count, self.size))}
+        if self.quick and "features" in progress and unread(progress)["features"].dtype == np.float32:
+            held["features"] = ArraySpec((count, self.width), np.float32)
         require_arrays(progress, held if self.by_gram else {}, optional=["features"])
         require_class_numbers(progress, "labels", self.problem.classes)
 
@@ -174,21 +243,27 @@ class Training(Model):
         return {"masses": ArraySpec((classes,)), **dict.fromkeys(tables, ArraySpec((classes, self.size)))}
 
     def cost(self) -> Cost:
-        melt, count, classes = self.settings.prototypes == "melt", self.problem.patterns, self.problem.classes
+        melt, classes = self.settings.prototypes == "melt", self.problem.classes
         side = self._side()
         transform = 5 * np.log2(self.size) * (self.settings.features == "fourier")
-        flops = self.size * (8 + transform + 2 * classes * (classes <= MANY_CLASSES) + side * melt)
+        flops = (
+            self.size
+            * (8 + transform + 2 * classes * (classes <= MANY_CLASSES) + side * melt)
+            / (2 if self.quick else 1)
+        )
         solving = side**3 + 4 * classes * side * self.size
-        sent = sum(8 * np.prod(self.partial_spec(step)[0]) for step in range(self.plan.epochs))
-        totals = (flops, solving, sent, 8 * count * self.size * self.by_gram)
+        specs = map(self.partial_spec, range(self.plan.epochs))
+        sent = [math.prod(shape) * np.dtype(dtype).itemsize for shape, dtype in specs]
+        totals = (flops, solving, sum(sent), sent[0] * self.by_gram)
         pattern_flops, update_flops, partial_bytes, shared_bytes = (float(total) / self.plan.epochs for total in totals)
         return Cost(pattern_flops, update_flops, partial_bytes, shared_bytes)
 
 
 def damped_solution(gram: Array, rows: Array, ridge: float) -> Array:
-    """rows (gram + ridge I)^+, for a symmetric positive semi-definite matrix."""
-    if ridge > 1e-8 * np.trace(gram):
-        return np.ascontiguousarray(np.linalg.solve(gram + ridge * np.eye(len(gram)), rows.T).T)
+    """rows (gram + ridge I)^+, for a symmetric positive semi-definite matrix of which the lower triangle is read."""
+    gram = gram.astype(float, copy=False)
+    if ridge > 1e-8 * np.trace(gram) and (factor := block_factor(loaded(gram, 1, ridge))) is not None:
+        return np.ascontiguousarray(substituted(factor, rows.T).T)
     values, vectors = np.linalg.eigh(gram)
     kept = values > values[-1] * max(len(values) * np.finfo(float).eps, 1e-13)
     return (rows @ vectors[:, kept] / (values[kept] + ridge)) @ vectors[:, kept].T
