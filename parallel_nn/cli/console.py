@@ -65,7 +65,7 @@ class Console:
             self.note(event.text)
             return
         figures = [f"{name.replace('_', ' ')} {cell(value)}" for name, value in event.figures.items()]
-        text = "  ".join([f"epoch {event.epoch}/{event.epochs}", *figures])
+        text = "  ".join([f"{event.unit} {event.epoch}/{event.epochs}", *figures])
         if sys.stderr.isatty():
             self._draw(text, event)
             return
@@ -73,7 +73,8 @@ class Console:
         tenth = event.epoch >= epoch + max(1, event.epochs // 10)
         if tenth or event.step == event.steps or since > (LOG_SECONDS if event.epoch > epoch else 30 * LOG_SECONDS):
             self._logged = event.epoch, time.monotonic()
-            print(f"step {event.step}/{event.steps}  {text}", file=sys.stderr, flush=True)
+            steps = f"step {event.step}/{event.steps}  " if event.unit == "epoch" else ""
+            print(steps + text, file=sys.stderr, flush=True)
 
     def _draw(self, text: str, event: Progress) -> None:
         if self._bar is None:

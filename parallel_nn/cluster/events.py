@@ -20,6 +20,8 @@ class Progress:
     """The last finished epoch's."""
     ended: tuple[dict[str, float], ...] = ()
     """The figures of every epoch that has ended since the event before, so each epoch comes exactly once."""
+    unit: str = "epoch"
+    """What `epoch` and `epochs` count. A farm counts whole trainings, which are its steps too."""
 
 
 Listener = Callable[[Note | Progress], None]

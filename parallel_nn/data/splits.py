@@ -17,7 +17,7 @@ from parallel_nn.errors import InputError, setting
 from parallel_nn.models.patterns import Array
 from parallel_nn.settings.model import Task
 
-TRAIN, VALIDATION, TEST = range(3)
+TRAIN, VALIDATION, TEST, UNUSED = range(4)
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,7 @@ class Division:
     data: Dataset
     """The data that was divided, with a log's recordings cut where a side ends."""
     sides: Array
-    """For each pattern, `TRAIN`, `VALIDATION` or `TEST`."""
+    """For each pattern, `TRAIN`, `VALIDATION`, `TEST` or `UNUSED`."""
 
     def rows(self, *sides: int) -> Array | None:
         """The patterns of these sides, side after side; None for all of them in their order."""
@@ -55,16 +55,24 @@ def divide(data: Dataset, purpose: Task, seed: int, validation: float = 0.0) -> 
 
 
 def folds_of(data: Dataset, purpose: Task, seed: int, folds: int, validation: float = 0.0) -> Iterator[Division]:
-    """Divisions in which every pattern is tested once. A log's folds are stretches of time."""
-    if _by_steps(data):
-        ends = np.linspace(0, _steps(data), _checked_folds(folds, _steps(data)) + 1).astype(np.int64)[1:-1]
-        data, numbers = _cut(data, ends)
-    elif _by_time(data) and data.groups is None:
-        numbers = np.argsort(_time_order(data, np.arange(len(data)))) * _checked_folds(folds, len(data)) // len(data)
+    """Divisions in which every training pattern is tested once. A log's folds are stretches of time.
+
+    The patterns that the settings hold out are in no fold, on either side.
+    """
+    whole = divide(data, purpose, seed)
+    rows = np.flatnonzero(whole.sides == TRAIN)
+    if _by_steps(data) and not data.settings.train_per_class:
+        steps = _steps(data) if whole.data.starts is None else int(whole.data.starts[len(rows)])
+        data, numbers = _cut(data, np.linspace(0, steps, _checked_folds(folds, steps) + 1).astype(np.int64)[1:])
     else:
-        numbers = fold_numbers(_strata(data, purpose), data.groups, folds, seed)
-    strata = _strata(data, purpose)
-    divisions = (Division(data, np.where(numbers == fold, TEST, TRAIN)) for fold in range(folds))
+        numbers = np.full(len(data), folds)
+        if _by_time(data) and data.groups is None:
+            numbers[_time_order(data, rows)] = np.arange(len(rows)) * _checked_folds(folds, len(rows)) // len(rows)
+        else:
+            groups = None if data.groups is None else data.groups[rows]
+            numbers[rows] = fold_numbers(_strata(data, purpose)[rows], groups, folds, seed)
+    strata, others = _strata(data, purpose), np.where(numbers < folds, TRAIN, UNUSED)
+    divisions = (Division(data, np.where(numbers == fold, TEST, others)) for fold in range(folds))
     return (_with_validation(division, strata, validation, seed) for division in divisions)
 
 

@@ -1,5 +1,6 @@
 """The Elman network's settings. Those left open are filled in by `models/elman/defaults.py`."""
 
+import json
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, ClassVar, Literal, Never
@@ -8,7 +9,7 @@ from parallel_nn.errors import InputError, setting
 from parallel_nn.settings.model import ModelSettings, Open, Task
 from parallel_nn.settings.options import option
 
-MOST_LAYERS = 256
+MOST_LAYERS, MOST_MEMBERS = 256, 256
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -24,8 +25,11 @@ class ElmanSettings(ModelSettings[Open]):
     NETWORK: ClassVar[tuple[str, ...]] = (
         *("cell", "hidden", "bidirectional", "activation", "readout"),
         *("feed", "scale", "frame", "hop", "downsample", "differences", "anomalies"),
+        "ensemble",
     )
     """The settings that say what the weights mean. Training cannot go on from weights that had others."""
+    COMMON: ClassVar[tuple[str, ...]] = ("task", "batch", "lanes", "validation", "partition", "blocks")
+    """The settings that all members of an ensemble have in common, since they learn from the same batches."""
 
     task: Literal["classify", "regress", "forecast"] = option("classify", "What the outputs are.")
 
@@ -48,6 +52,13 @@ class ElmanSettings(ModelSettings[Open]):
     )
     radius: float | Open = option(
         None, "The first recurrent weights are this times a rotation.", least=0, most=2, metavar="F"
+    )
+
+    ensemble: int = option(
+        1, "Train this many networks, and average their answers.", least=1, most=MOST_MEMBERS, metavar="K"
+    )
+    members: str | None = option(
+        None, 'Further networks of an ensemble, each by what it changes: [{"cell": "gru"}, ...].', metavar="JSON"
     )
 
     # What it sees
@@ -135,6 +146,26 @@ class ElmanSettings(ModelSettings[Open]):
                 )
         if self.class_weights:
             object.__setattr__(self, "class_weights", _class_weights(self.class_weights))
+        changes = self.member_changes
+        object.__setattr__(self, "members", json.dumps(changes, sort_keys=True) if changes else None)
+        object.__setattr__(self, "ensemble", max(self.ensemble, 1 + len(changes)))
+
+    @property
+    def member_changes(self) -> list[dict[str, Any]]:
+        """For each unlike network after the first, the settings that it changes."""
+        try:
+            changes = [dict(each.items()) for each in json.loads(self.members or "[]")]
+        except (ValueError, TypeError, AttributeError):
+            example = '[{"cell": "gru"}, {"hidden": 32}]'
+            raise InputError(f"{setting('members')} must be a JSON list such as {example}.") from None
+        if len(changes) >= MOST_MEMBERS:
+            raise InputError(f"{setting('members')} may give at most {MOST_MEMBERS - 1} networks.")
+        own = self.kinds().keys() - {*self.COMMON, "seed", "ensemble", "members"}
+        if wrong := [name for each in changes for name in each if name not in own]:
+            raise InputError(
+                f"{setting('members')} names {wrong[0]!r}, which is no setting that members can differ in."
+            )
+        return changes
 
     @property
     def purpose(self) -> Task:

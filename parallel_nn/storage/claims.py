@@ -82,6 +82,18 @@ def held(path: Path) -> Claim | None:
 
 
 @contextmanager
+def borrowing(claim: Claim) -> Iterator[None]:
+    """Within the block, this process writes under a claim that another may have made."""
+    is_own = claim.path in _held
+    _held[claim.path] = claim
+    try:
+        yield
+    finally:
+        if not is_own:
+            del _held[claim.path]
+
+
+@contextmanager
 def claiming(path: Path, tell: Callable[[str], None] | None = None, patience: float = 0.0) -> Iterator[Claim]:
     """Own `path` until the block ends. A living owner is given `patience` seconds to finish, and is then an error."""
     resolved, token = path.resolve(), secrets.token_hex(8)

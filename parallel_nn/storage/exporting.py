@@ -1,6 +1,7 @@
 """A trained Elman network as ONNX: the equations of `models/elman/__init__.py` in standard operators."""
 
 import json
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -8,10 +9,12 @@ import numpy as np
 
 from parallel_nn.errors import InputError, setting
 from parallel_nn.models.elman.cells import CELLS, resting_state
+from parallel_nn.models.elman.ensemble import member_settings, of_member
 from parallel_nn.models.elman.inference import require_causal
 from parallel_nn.models.elman.parameters import POOLS, direction_names
 from parallel_nn.models.elman.shapes import has_frames, raw_shape
-from parallel_nn.settings.elman import ElmanSettings
+from parallel_nn.models.patterns import Array
+from parallel_nn.settings.elman import ElmanSettings, Resolved
 from parallel_nn.storage.files import publishing
 from parallel_nn.storage.onnx_frames import framed
 from parallel_nn.storage.onnx_graph import Graph, Shape
@@ -30,23 +33,49 @@ def write_onnx(path: Path, run: Run, *, step: bool = False, lengths: bool = Fals
     """
     if run.model != "elman":
         raise InputError(f"Only Elman networks are exported, and this is a {run.model} model.")
-    network = _Network(run)
-    if lengths and (step or not network.any_length or network.settings.task == "forecast"):
+    graph, settings = Graph(), run.settings_as(ElmanSettings)
+    members = member_settings(settings)
+    weights = [of_member(number, run.weights) for number in range(len(members))] if members[1:] else [run.weights]
+    networks = [_Network(graph, run, *member) for member in zip(members, weights, strict=True)]
+    if lengths and (step or not all(network.any_length for network in networks) or settings.task == "forecast"):
         raise InputError(
             f"{setting('lengths')} is for whole sequences fed by rows, and not for a {setting('step')} or a forecast. "
             "Drop it."
         )
-    if step:
-        require_causal(network.settings, setting("step"))
-    if sum(values.nbytes for values in network.weights.values()) > MOST_BYTES:
+    for member in members if step else ():
+        require_causal(member, setting("step"))
+        if member.feed != settings.feed:
+            raise InputError(f"This ensemble's members are fed differently, so no one {setting('step')} suits all.")
+    if sum(values.nbytes for values in run.weights.values()) > MOST_BYTES:
         raise InputError("The weights exceed the 2 GiB that an ONNX file can hold. Train a smaller network.")
+    real = np.result_type(*(network.real for network in networks)).type
+    for network in networks:
+        network.real = real
     if step:
-        network.one_step()
+        _one_step(graph, networks)
     else:
-        network.whole_patterns(lengths)
+        _whole_patterns(graph, networks, lengths)
     with publishing(path) as temporary:
-        temporary.write_bytes(network.graph.serialised(_metadata(run)))
-    return network.graph.ports()
+        temporary.write_bytes(graph.serialised(_metadata(run)))
+    return graph.ports()
+
+
+def _whole_patterns(graph: Graph, networks: list["_Network"], padded: bool) -> None:
+    problem, any_length = networks[0].problem, all(network.any_length for network in networks)
+    x = graph.input("x", networks[0].real, ["batch", *(["steps", *problem.shape[1:]] if any_length else problem.shape)])
+    lengths = graph.input("lengths", np.int64, ["batch"]) if padded else None
+    answers = [network.whole_patterns(x, lengths) for network in networks]
+    networks[0].output(answers, ["batch", "steps"] if problem.per_step else ["batch"])
+
+
+def _one_step(graph: Graph, networks: list["_Network"]) -> None:
+    """An ensemble's state is its members', one after another."""
+    sizes = [sum(network.state_sizes()) for network in networks]
+    x = graph.input("x", networks[0].real, ["batch", networks[0].inputs])
+    states = graph.results(len(sizes), "Split", graph.input("state", np.float32, ["batch", sum(sizes)]), sizes, axis=1)
+    answers, after = zip(*(each.one_step(x, state) for each, state in zip(networks, states, strict=True)), strict=True)
+    networks[0].output(answers, ["batch"])
+    graph.output("next_state", graph("Concat", *after, axis=1), np.float32, ["batch", sum(sizes)])
 
 
 def _metadata(run: Run) -> dict[str, str]:
@@ -57,9 +86,10 @@ def _metadata(run: Run) -> dict[str, str]:
 
 
 class _Network:
-    def __init__(self, run: Run) -> None:
-        self.graph, self.weights = Graph(), dict(run.weights)
-        self.settings, self.problem = run.settings_as(ElmanSettings), run.problem
+    """One network's part of the graph."""
+
+    def __init__(self, graph: Graph, run: Run, settings: Resolved, stored: Mapping[str, Array]) -> None:
+        self.graph, self.weights, self.settings, self.problem = graph, dict(stored), settings, run.problem
         self.cell, self.pools = CELLS[self.settings.cell], POOLS[self.settings.readout]
         self.inputs = raw_shape(self.settings, run.problem).inputs
         self.any_length = self.settings.feed == "rows" and len(run.problem.shape) > 1
@@ -70,10 +100,8 @@ class _Network:
         is_far = max(np.max(levels * weights["input_scale"]), np.max(targets)) > FAR
         self.real = np.float64 if is_far or weights["input_scale"].dtype == np.float64 else np.float32
 
-    def whole_patterns(self, padded: bool) -> None:
+    def whole_patterns(self, x: str, lengths: str | None) -> str:
         graph, shape = self.graph, self.problem.shape
-        x = graph.input("x", self.real, ["batch", *(["steps", *shape[1:]] if self.any_length else shape)])
-        lengths = graph.input("lengths", np.int64, ["batch"]) if padded else None
         if self.settings.feed == "columns" and len(shape) > 1:
             x = graph("Transpose", x, perm=[0, 2, 1, *range(3, len(shape) + 1)])
         x, baseline = graph("Reshape", x, [0, -1, self.inputs]), None
@@ -94,9 +122,8 @@ class _Network:
             )
             states = graph("Reshape", graph("Transpose", states, perm=[0, 2, 1, 3]), [0, 0, -1])
         if self.problem.per_step:
-            self._read_out({"last": graph("Transpose", states, perm=[1, 0, 2])}, ["batch", "steps"])
-        else:
-            self._read_out(self._pooled(states, last, lengths), ["batch"], baseline)
+            return self._read_out({"last": graph("Transpose", states, perm=[1, 0, 2])})
+        return self._read_out(self._pooled(states, last, lengths), baseline)
 
     def _pooled(self, states: str, last: str, lengths: str) -> dict[str, str]:
         """From states (steps, batch, units), which are zero beyond a sequence's end, and each direction's last."""
@@ -111,15 +138,18 @@ class _Network:
             pooled["max"] = graph("ReduceMax", running, axes=[0], keepdims=0)
         return pooled
 
-    def one_step(self) -> None:
+    def state_sizes(self) -> list[int]:
         """The state is each layer's units less their resting value, each followed by an LSTM's memory; and then the top
         layer's mean and maximum with the steps so far, if they are read. So a sequence starts from zeros."""
-        graph, hidden = self.graph, self.settings.hidden
-        running = [pool for pool in self.pools if pool != "last"]
+        hidden, running = self.settings.hidden, sum(pool != "last" for pool in self.pools)
         sizes = [units for units in hidden for _ in range(1 + self.cell.has_memory)]
-        sizes += [hidden[-1]] * len(running) + [1] * bool(running)
-        below = graph("Unsqueeze", self._scaled(graph.input("x", self.real, ["batch", self.inputs])), [0])
-        state = graph("Unsqueeze", graph.input("state", np.float32, ["batch", sum(sizes)]), [0])
+        return sizes + [hidden[-1]] * running + [1] * bool(running)
+
+    def one_step(self, x: str, state: str) -> tuple[str, str]:
+        """The answer, and the next state."""
+        graph, hidden, sizes = self.graph, self.settings.hidden, self.state_sizes()
+        running = [pool for pool in self.pools if pool != "last"]
+        below, state = graph("Unsqueeze", self._scaled(x), [0]), graph("Unsqueeze", state, [0])
         parts, after = iter(graph.results(len(sizes), "Split", state, sizes, axis=2)), []
         for layer in range(len(hidden)):
             carried = [graph("Add", next(parts), self.rest), *([next(parts)] if self.cell.has_memory else [])]
@@ -135,9 +165,8 @@ class _Network:
                     "Where", graph("Equal", count, np.float32(1)), below, graph("Max", below, before["max"])
                 )
             after += [*(read[pool] for pool in running), count]
-        self._read_out({pool: graph("Squeeze", read[pool], [0]) for pool in self.pools}, ["batch"])
-        next_state = graph("Squeeze", graph("Concat", *after, axis=2), [0])
-        graph.output("next_state", next_state, np.float32, ["batch", sum(sizes)])
+        answer = self._read_out({pool: graph("Squeeze", read[pool], [0]) for pool in self.pools})
+        return answer, graph("Squeeze", graph("Concat", *after, axis=2), [0])
 
     def _scaled(self, x: str) -> str:
         graph, scale = self.graph, self.weights["input_scale"]
@@ -167,15 +196,20 @@ class _Network:
         operands = inputs, stacked("input"), stacked("recurrent"), biases[..., 0], lengths, *carried
         return self.graph.results(2 + self.cell.has_memory, self.cell.onnx_operator, *operands, **attributes)
 
-    def _read_out(self, read: dict[str, str], axes: Shape, baseline: str | None = None) -> None:
+    def _read_out(self, read: dict[str, str], baseline: str | None = None) -> str:
         graph, weights = self.graph, self.weights
         out: Any = weights["readout_bias"]
         for pool, states in read.items():
             out = graph("Add", graph("MatMul", states, weights[f"readout_{pool}"]), out)
         if not self.problem.outputs:
-            graph.output("probabilities", graph("Softmax", out), np.float32, [*axes, self.problem.classes])
-            return
+            return graph("Softmax", out)
         out = graph("Div", graph.cast(out, self.real), weights["target_scale"].astype(self.real))
         out = graph("Add", out, weights["target_shift"].astype(self.real))
-        out = graph("Add", out, baseline) if baseline else out
-        graph.output("prediction", out, self.real, [*axes, self.problem.outputs])
+        return graph("Add", out, baseline) if baseline else out
+
+    def output(self, answers: Sequence[str], axes: Shape) -> None:
+        """Give out the mean of all networks' answers."""
+        graph, problem = self.graph, self.problem
+        name, dtype = ("prediction", self.real) if problem.outputs else ("probabilities", np.float32)
+        mean = graph("Div", graph("Sum", *answers), dtype(len(answers))) if len(answers) > 1 else answers[0]
+        graph.output(name, mean, dtype, [*axes, problem.outputs or problem.classes])

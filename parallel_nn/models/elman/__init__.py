@@ -11,9 +11,14 @@ last row from x, and adds it to the result.
 
 In reading order: `defaults` completes the settings, `parameters` lays out the weights, `feeding` and `groups` present
 patterns, `network` takes them through `layers` and the `readout` to the `heads`, and `optimisers` takes the step.
-`model` is what the training loop sees of it all, and `inference` what prediction does.
+`model` is what the training loop sees of it all, and `inference` what prediction does. `ensemble` joins several.
 """
 
-from parallel_nn.models.elman.model import Elman as build
+from parallel_nn.models.elman.ensemble import Ensemble
+from parallel_nn.models.elman.model import Elman
+from parallel_nn.models.model import Problem
+from parallel_nn.settings.elman import ElmanSettings
 
-__all__ = ["build"]
+
+def build(settings: ElmanSettings[None], problem: Problem) -> Elman | Ensemble:
+    return Ensemble(settings, problem) if settings.ensemble > 1 else Elman(settings, problem)
