@@ -22,7 +22,9 @@ def scale_of(patterns: Patterns) -> Scale | None:
     low, high = sample.min(), sample.max()
     if low >= -1 and 0 < high <= 1:
         return "unit"
-    return "bytes" if low >= 0 and _LEAST_WHITE <= high <= 255 and (sample == np.rint(sample)).all() else None
+    if low < 0 or not _LEAST_WHITE <= high <= 255:
+        return None
+    return "bytes" if sample.dtype.kind != "f" or (sample == np.rint(sample)).all() else None
 
 
 def on_training_scale(name: str, patterns: Patterns, encoding: Encoding, levels: tuple[float, ...] | None) -> Patterns:
