@@ -63,7 +63,7 @@ def _recall(
         class_names=classes,
         details=True,
         listener=console.listen,
-        unwanted=() if arguments.out else ("order_parameters",),
+        unwanted=_unwanted(arguments.out),
     )
     if blanks := int(found["blank"].sum()):
         first = data.ids[int(found["blank"].argmax())]
@@ -75,6 +75,13 @@ def _recall(
         console.say(f"Wrote {arguments.out}.")
         figures["out"] = str(arguments.out)
     return figures
+
+
+def _unwanted(out: Path | None) -> tuple[str, ...]:
+    """The large arrays that nothing will show."""
+    if out is None:
+        return "order_parameters", "original", "probe", "x"
+    return ("original",) if _is_arrays(out) else ()
 
 
 def _is_arrays(out: Path) -> bool:

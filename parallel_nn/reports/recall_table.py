@@ -33,9 +33,9 @@ class Recalled:
         """A row for each probe."""
         found, names = self.found, self.names
         columns: dict[str, Sequence[Any]] = {"id": list(self.data.ids)}
-        columns["outcome"] = [self.model.outcomes[number] for number in found["outcome"]]
+        columns["outcome"] = [self.model.outcomes[number] for number in found["outcome"].tolist()]
         if self.model.problem.classes:
-            columns["prediction"] = [names[number] for number in found["prediction"]]
+            columns["prediction"] = [names[number] for number in found["prediction"].tolist()]
         if "scene" in found:
             columns["scene"] = [" + ".join(names[number] for number in row if number >= 0) for row in found["scene"]]
         plain = ("match", "exact", "sweeps", "energy", "residual", "switches", "dominance")

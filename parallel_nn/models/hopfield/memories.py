@@ -3,6 +3,7 @@
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
+from functools import cached_property
 
 import numpy as np
 
@@ -17,6 +18,8 @@ TOLERANCE = 1e-5
 """A field this small is rounding, and leaves its neuron as it is."""
 BLEND_WEIGHTS = np.exp(-2.0 * np.arange(12))
 """The dense rule's weight of a pattern that is 0, 1, ... pixels further off than the nearest, down to 1e-10."""
+MOST_LOOKED_UP = 256
+"""Patterns whose energies cost less than those of a chunk of probes."""
 _ARRANGING = threading.Lock()
 
 
@@ -34,6 +37,19 @@ class Memory(ABC):
     @abstractmethod
     def energy(self, states: Array) -> Array:
         """(n,)"""
+
+    def energy_of_recalled(self, states: Array, match: Array, is_stored: Array) -> Array:
+        """`energy`, which is looked up for the states that are the stored pattern `match`."""
+        if len(self.packed) > MOST_LOOKED_UP:
+            return self.energy(states)
+        energy = self._stored_energies[match]
+        if not is_stored.all():
+            energy[~is_stored] = self.energy(states[~is_stored])
+        return energy
+
+    @cached_property
+    def _stored_energies(self) -> Array:
+        return self.energy(bits.unpack(self.packed, self.neurons))
 
     def overlaps(self, states: Array) -> Iterator[tuple[slice, Array]]:
         """Runs of the states, each with its exact overlaps with the patterns, padded to whole panels both ways."""

@@ -95,7 +95,7 @@ class Hopfield(Training, Recaller):
             found["exact"] = (descent.states == originals).all(axis=1) & ~descent.restless
         if details:
             found.update(original=self._shaped(originals), probe=self._shaped(probes))
-            found["energy"] = self.memory.energy(descent.states)
+            found["energy"] = self.memory.energy_of_recalled(descent.states, match, overlap == self.neurons)
         return found
 
     def trajectory(self, patterns: Patterns, settings: RecallSettings, per_sweep: int = 1) -> Arrays:
