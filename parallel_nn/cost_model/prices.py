@@ -8,8 +8,15 @@ from typing import NamedTuple
 from parallel_nn.cluster.comm import topology
 from parallel_nn.cluster.comm.point_to_point import NAP_SHARE, SPIN_SECONDS
 from parallel_nn.cluster.comm.topology import Grid
+from parallel_nn.cluster.update.schedule import MergeSlices, Swap
 from parallel_nn.cost_model.hardware import Hardware, Wire
 from parallel_nn.cost_model.workload import Workload
+
+CALL_SECONDS = 2e-6
+"""Python's time for one call of NumPy or of a kernel, which no crew can divide."""
+CALLS_AN_UPDATE = 5
+KERNEL_MEETING_SECONDS = 3e-7
+"""A cache line's way to another core and back."""
 
 
 class Hop(NamedTuple):
@@ -35,8 +42,7 @@ class Prices:
         # Thousands of ranks have only a few different shares and messages.
         self._own_lanes, self._hop = cache(self._lanes_seconds), cache(self._hop_seconds)
         self.merge = self._compute.merge(self._cost.partial_bytes * self._share)
-        self.update = self._compute.update(self._cost.update_flops * self._share)
-        self.update *= self._slowdown(0) if grid.columns > 1 else 1
+        self.update = cache(self._update_seconds)
         self.shares_weights = bool(self._cost.shared_bytes)
 
     def hop(self, row: int, other: int) -> Hop:
@@ -44,6 +50,42 @@ class Prices:
         if self._node(other) == node:
             return self._hop(True, 1)
         return self._hop(False, min(self._grid.columns, self._busy[node]))
+
+    def meeting(self, members: int) -> float:
+        """A barrier in Python is priced as a small message for each doubling of the crew."""
+        return self._hardware.within.latency * (members - 1).bit_length()
+
+    def merging_slices(self, operation: MergeSlices) -> float:
+        """Each merge also fetches its right operand, and on the first level its left one, from another core's cache."""
+        members, levels, within = operation.span.pieces, operation.levels, self._hardware.within
+        merges = sum(map(len, levels))
+        fetched = (merges + 1) * self._cost.partial_bytes * (members - 1) / members**2
+        return merges * self.merge / members + fetched / within.bandwidth + len(levels) * CALL_SECONDS
+
+    def swapping(self, row: int, operation: Swap) -> tuple[float, float]:
+        """Of the messages that a row takes: the time from their start, and what is left once it asks for them."""
+        wire, sharers = self._link(row, operation.row)
+        size = self._cost.partial_bytes * min(1, self._share * sharers) / operation.received_span.pieces
+        count = len(operation.received)
+        return count * wire.one_way(size), count * min(wire.one_way(size), wire.late(size))
+
+    def _update_seconds(self, members: int) -> float:
+        """A crew divides what it can, and then each member fetches the new weights from the others' caches."""
+        whole, sharing = self._compute.update(self._cost.update_flops * self._share), self._cost.sharing
+        if members == 1:
+            return whole * (self._slowdown(0) if self._grid.columns > 1 else 1)
+        sharers = min(members, sharing.most_members)
+        fetched = sharing.exchanged_bytes * (1 - 1 / sharers) + 2 * self._cost.shared_bytes * (1 - 1 / members)
+        meetings = sharing.meetings * KERNEL_MEETING_SECONDS * (sharers - 1).bit_length()
+        computing = CALLS_AN_UPDATE * CALL_SECONDS + whole * (sharing.serial + (1 - sharing.serial) / sharers)
+        return computing * self._compute.slowdown(members) + meetings + fetched / self._hardware.within.bandwidth
+
+    def _link(self, row: int, other: int) -> tuple[Wire, int]:
+        """The link between two rows, and how many columns of the grid use it at once."""
+        node = self._node(row)
+        if self._node(other) == node:
+            return self._hardware.within, 1
+        return self._hardware.between, min(self._grid.columns, self._busy[node])
 
     def waking(self, waited: float) -> float:
         """A rank that has waited long naps, as `point_to_point.poll` has it, and answers half a nap late."""

@@ -1,9 +1,21 @@
 """Following each row's clock through the operations that the update strategy gives it."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import assert_never
 
-from parallel_nn.cluster.update.schedule import Collect, Compute, Operation, Post, ShareWeights, Update
+from parallel_nn.cluster.update.schedule import (
+    Collect,
+    Compute,
+    Keep,
+    Meet,
+    MergeSlices,
+    Operation,
+    Post,
+    ShareWeights,
+    Swap,
+    Update,
+)
 from parallel_nn.cost_model.prices import Prices
 
 
@@ -22,13 +34,22 @@ class Timeline:
         self._posted_at: dict[tuple[int, int], float] = {}
         """By sender and receiver."""
         self._has_weights: set[int] = set()
+        self._meeting: defaultdict[int, set[int]] = defaultdict(set)
+        """By a crew's first row, the rows that wait at its barrier."""
+        self._released: set[int] = set()
+        self._swaps: defaultdict[tuple[int, int], list[float]] = defaultdict(list)
+        """By sender and receiver, when each swap that is not yet taken began."""
+        self._swapping: set[int] = set()
         waiting = list(range(len(self._schedules)))
         while waiting:
             # Results flow towards row 0 and weights away from it, so passes in alternate directions end soonest.
-            before = sum(self._done)
+            before = self._progress()
             waiting = [row for row in reversed(waiting) if not self._advance(row)]
-            assert sum(self._done) > before, "the rows of this schedule wait for each other"
+            assert self._progress() != before, "the rows of this schedule wait for each other"
         return max(self._clocks)
+
+    def _progress(self) -> tuple[int, int, int]:
+        return sum(self._done), len(self._released), len(self._swapping)
 
     def _advance(self, row: int) -> bool:
         """Take a row as far as it can go without waiting for another. Returns whether it has ended its step."""
@@ -49,11 +70,48 @@ class Timeline:
                 self._posted_at[row, operation.row] = self._clocks[row]
             case Update():
                 self._reduced_at = self._clocks[row]
-                self._clocks[row] += self._prices.update
+                self._clocks[row] += self._prices.update(operation.members)
             case ShareWeights():
                 return self._share_weights(row, operation)
+            case Meet():
+                return self._meet(row, operation)
+            case MergeSlices():
+                self._clocks[row] += self._prices.merging_slices(operation)
+            case Swap():
+                return self._swap(row, operation)
+            case Keep():
+                self._clocks[row] += self._prices.merge / operation.span.pieces
             case _:
                 assert_never(operation)
+        return True
+
+    def _meet(self, row: int, operation: Meet) -> bool:
+        crew, clocks = operation.crew, self._clocks
+        if row not in self._released:
+            self._meeting[crew.start].add(row)
+            if len(self._meeting[crew.start]) < len(crew):
+                return False
+            last, cost = max(clocks[crew.start : crew.stop]), self._prices.meeting(len(crew))
+            for member in self._meeting.pop(crew.start):
+                clocks[member] = last + self._prices.waking(last - clocks[member]) + cost
+            self._released.update(crew)
+        self._released.remove(row)
+        return True
+
+    def _swap(self, row: int, operation: Swap) -> bool:
+        """Both directions of a link carry their messages at once."""
+        prices, clock = self._prices, self._clocks[row]
+        if operation.sent and row not in self._swapping:
+            self._swaps[row, operation.row].append(clock)
+        self._swapping.add(row)
+        if operation.received:
+            if not self._swaps[operation.row, row]:
+                return False
+            whole, late = prices.swapping(row, operation)
+            arrived_at = max(clock + late, self._swaps[operation.row, row].pop(0) + whole)
+            merging = len(operation.merges) * prices.merge / operation.received_span.pieces
+            self._clocks[row] = arrived_at + prices.waking(arrived_at - whole - clock) + merging
+        self._swapping.remove(row)
         return True
 
     def _collect(self, row: int, operation: Collect) -> bool:
@@ -86,7 +144,7 @@ class Timeline:
                 clocks[target] = clocks[row] + prices.waking(clocks[row] - clocks[target]) + hop.weights
                 clocks[row] = clocks[target] + hop.acknowledgement
             else:  # nothing comes back, and a row goes on once its results have been taken
-                clocks[target] = self._reduced_at
+                clocks[target] = max(clocks[target], self._reduced_at)
             self._has_weights.add(target)
         return True
 

@@ -8,6 +8,7 @@ compute.
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 
+from parallel_nn.cluster.comm import topology
 from parallel_nn.cluster.train.loop import STRETCH_SECONDS
 from parallel_nn.cluster.update.catalogue import STRATEGIES
 from parallel_nn.cost_model.hardware import Hardware
@@ -28,7 +29,7 @@ class CostModel:
         """The time of `steps` steps on ranks that lie on these nodes."""
         grid, strategy = self.work.grid(len(nodes), self.dedicated), STRATEGIES[self.strategy]
         prices = Prices(self.work, self.hardware, self.steps, grid, nodes)
-        timeline = Timeline([strategy.schedule(self.work.lane_tree, grid, row) for row in range(grid.rows)], prices)
+        timeline = Timeline(strategy.schedules(self.work.lane_tree, grid, topology.crews(grid, nodes)), prices)
         # All ranks begin the first step together. By the third, one step overlaps the next as it will from then on.
         first, second, third = (timeline.run_step() for _ in range(3))
         steady = third - second

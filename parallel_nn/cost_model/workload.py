@@ -7,7 +7,7 @@ from typing import Any
 
 from parallel_nn.cluster.comm.topology import Grid
 from parallel_nn.cluster.update.schedule import LaneTree
-from parallel_nn.models.model import Cost, Counted
+from parallel_nn.models.model import Cost, Counted, UpdateSharing
 
 NOMINAL_FLOPS, NOMINAL_STEP_SECONDS = 1e11, 1e-4
 """They only set how many steps a measurement takes, which must be the same on every machine."""
@@ -28,17 +28,22 @@ class Workload:
     exact: bool
     together: int
     cost: Cost
+    elementwise: bool = False
+    replicated: bool = False
 
     @classmethod
     def of(cls, model: Counted) -> Workload:
         plan = model.plan
         cut = plan.lanes, plan.parts, plan.pipelined, plan.exact, plan.together
         batch = plan.batch if plan.shuffled else None
-        return cls(plan.patterns, batch, plan.epoch_steps, plan.epochs, *cut, model.cost())
+        return cls(
+            plan.patterns, batch, plan.epoch_steps, plan.epochs, *cut, model.cost(), plan.elementwise, plan.replicated
+        )
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> Workload:
-        return cls(**{**stored, "cost": Cost(**stored["cost"])})
+        cost = stored["cost"] | {"sharing": UpdateSharing(*stored["cost"].get("sharing", ()))}
+        return cls(**{**stored, "cost": Cost(**cost)})
 
     @property
     def steps(self) -> int:
@@ -52,7 +57,7 @@ class Workload:
 
     @property
     def lane_tree(self) -> LaneTree:
-        return LaneTree(self.lanes, self.exact, self.together)
+        return LaneTree(self.lanes, self.exact, self.together, self.elementwise, self.replicated)
 
     def grid(self, ranks: int, dedicated: bool = False) -> Grid:
         return Grid.of(ranks, self.lanes, self.parts, pipelined=self.pipelined, dedicated=dedicated and ranks > 1)

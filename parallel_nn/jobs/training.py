@@ -3,7 +3,7 @@
 import secrets
 from collections.abc import Callable
 from contextlib import ExitStack
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -101,7 +101,7 @@ def train(
             return resuming.rescored(output.path, finished, data.test, sources, placement, listener)
     placement = placement or Placement()
     cores = 1 if placement.ranks else placement.settled(lambda cores: cores).ranks or 1
-    placement = placement.settled(partial(ranks.for_training, built, data.train))
+    placement = placement.settled(partial(ranks.for_training, built, data.train, running))
     way_out = f"Make the model smaller, or share it among the ranks of several hosts with {setting('partition')}."
     require_memory(built.master_bytes(placement.started or 1), f"Training this {model} model", way_out)
     interruptible = interruptible and built.predicts_unfinished
@@ -149,7 +149,8 @@ class Training:
             files.require_writable(output.path, overwrite=True, size=sum(values.nbytes for values in state.values()))
         with ExitStack() as result_file:  # it is published once the figures are in it
             saver = partial(self._save, result_file)
-            coordinator = Coordinator(team, self.model, self.data.train, self.running, run.log, saver, bool(output))
+            running = self._routed(team)
+            coordinator = Coordinator(team, self.model, self.data.train, running, run.log, saver, bool(output))
             coordinator.train(state, self.steps)
             if not run.log.finished and not self.interruptible:
                 raise Stopped(f"The run was stopped after step {run.log.step:,}; {self._what_is_kept()}.")
@@ -160,6 +161,17 @@ class Training:
                 self._judge(team)
         result = replace(run, weights={}, progress={}) if output else run
         return result, self.interruptible and (team.stop.asked or not run.log.finished)
+
+    def _routed(self, team: Team) -> RunSettings:
+        """The settings with `auto` replaced by the route for these ranks."""
+        if team.size == 1:
+            return self.running
+        nodes = team.everyone(Team.find_nodes)
+        if fewer := ranks.fewer_would_be_faster(self.model, nodes, self.running):
+            team.tell(
+                Note(f"This training is so small that {fewer} of the {team.size} ranks would probably be faster.")
+            )
+        return RunSettings.pick(asdict(self.running) | {"reduce": ranks.strategy_for(self.model, nodes, self.running)})
 
     def _save(self, result_file: ExitStack, collect: Callable[[Store], None], finished: bool) -> None:
         run, output = self.run, self.output

@@ -5,12 +5,13 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import ClassVar, Never, Protocol, cast, runtime_checkable
+from typing import ClassVar, NamedTuple, Never, Protocol, cast, runtime_checkable
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from parallel_nn.errors import InputError, setting
+from parallel_nn.models.crew import Crew
 from parallel_nn.models.exchange import Exchange
 from parallel_nn.models.patterns import Array, Arrays, Patterns
 from parallel_nn.models.plan import Plan
@@ -77,6 +78,18 @@ class Batch:
         return Batch(self.step, lanes, self.source, self.picks[span], self.numbers[span], edges - edges[0])
 
 
+class UpdateSharing(NamedTuple):
+    """How the update divides among the members of a crew."""
+
+    serial: float = 1.0
+    """The share of it that each member does for itself."""
+    most_members: int = 2**16
+    meetings: int = 0
+    """Within the update."""
+    exchanged_bytes: float = 0.0
+    """What a member reads during the update, of which all but its own share comes from other cores' caches."""
+
+
 @dataclass(frozen=True)
 class Cost:
     """The counted work of an average step, for the cost model."""
@@ -97,6 +110,7 @@ class Cost:
     """In a pipeline, each part's share of `pattern_flops`."""
     stage_bytes: float = 0.0
     """In a pipeline, the bytes a pattern that pass between two neighbouring parts, each way."""
+    sharing: UpdateSharing = field(default_factory=UpdateSharing)
 
 
 @dataclass(frozen=True)
@@ -188,6 +202,14 @@ class Trainable(Described, Stateful, Protocol):
     def shared(self, step: int) -> list[Array]:
         """The contiguous arrays that slaves need after `update`. The master's are copied into the slaves' in place."""
         return []
+
+    def crew_bytes(self) -> int:
+        """What `join` will share, for a model whose plan is `replicated`."""
+        return 0
+
+    def join(self, crew: Crew) -> None:
+        """After `start`: from now on all members of the crew call `update` together, and divide its work."""
+        return
 
     def history(self) -> dict[str, float]:
         """Figures of the epoch that has just ended, on the master."""

@@ -26,6 +26,10 @@ class Plan:
     """Whether those are the last patterns, and not a random draw."""
     exact: bool = False
     """Whether `merge` gives the same bits in any order. A rank's lanes then come as one batch and skip the tree."""
+    elementwise: bool = False
+    """Whether `merge` treats each element alike, so that ranks can each merge a slice of the partial results."""
+    replicated: bool = False
+    """Whether any rank can `update` from all lanes' result. No weights need then come back from the master."""
     together: int = 1
     """How many lanes `partial` takes at once, a power of two. It merges them as the tree would."""
     kernel_modules: tuple[str, ...] = ()

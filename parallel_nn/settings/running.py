@@ -8,7 +8,9 @@ from parallel_nn.settings.options import Settings, option
 
 @dataclass(frozen=True, kw_only=True)
 class RunSettings(Settings):
-    reduce: Literal["tree", "star"] = option("tree", "Route of partial results to the master, and of weights back.")
+    reduce: Literal["auto", "tree", "star", "sharded"] = option(
+        "auto", "How partial results are summed: on the way to the master, by all ranks in slices, or as is fastest."
+    )
     dedicated_master: bool = option(False, "The master takes no patterns: it only reduces and updates.")
     balance: bool = option(True, "Move lanes from slow ranks to faster ones between epochs.")
     checkpoint_every: float | None = option(

@@ -16,6 +16,7 @@ from parallel_nn.models import catalogue
 from parallel_nn.models.model import Problem
 from parallel_nn.models.patterns import Patterns
 from parallel_nn.settings.elman import ElmanSettings
+from parallel_nn.settings.running import RunSettings
 
 quick = settings(max_examples=150, deadline=None, derandomize=True)
 
@@ -91,4 +92,4 @@ def test_lanes_stay_when_moving_them_would_not_pay():
 @pytest.mark.parametrize(("patterns", "epochs", "cores", "expected"), [(100, 1, 8, 1), (60_000, 10, 4, 4)])
 def test_ranks_are_started_only_where_they_help(patterns, epochs, cores, expected):
     model = catalogue.build("elman", ElmanSettings(epochs=epochs), Problem(patterns, (28, 28), 10))
-    assert ranks.for_training(model, Patterns(np.zeros((patterns, 28, 28), "u1")), cores) == expected
+    assert ranks.for_training(model, Patterns(np.zeros((patterns, 28, 28), "u1")), RunSettings(), cores) == expected

@@ -1,6 +1,10 @@
 import numpy as np
 import pytest
 
+from parallel_nn.cluster.comm import shared_memory
+from parallel_nn.cluster.comm.team import Team
+from parallel_nn.cluster.train import scatter
+from parallel_nn.cluster.update import sharded
 from parallel_nn.data.in_memory import from_arrays
 from parallel_nn.errors import InputError
 from parallel_nn.jobs.prediction import loaded, predict
@@ -9,7 +13,9 @@ from parallel_nn.settings.catalogue import settings_class
 from parallel_nn.settings.running import RunSettings
 
 pytestmark = pytest.mark.mpi(min_size=7)
-RUNNING = [RunSettings(reduce="tree"), RunSettings(reduce="star"), RunSettings(dedicated_master=True)]
+SHARDED = RunSettings(reduce="sharded")
+RUNNING = [RunSettings(reduce="tree"), SHARDED, RunSettings(reduce="star")]
+RUNNING += [RunSettings(reduce=route, dedicated_master=True) for route in ("tree", "sharded")]
 
 
 def images(count, task="classify"):
@@ -42,7 +48,7 @@ def test_elman_on_uneven_lanes_short_batches_and_few_patterns(on_each_count, run
     assert_same_bits(on_each_count, "elman", images(count), running, hidden=21, epochs=2, batch=batch, lanes=lanes)
 
 
-@pytest.mark.parametrize("running", RUNNING[:2])
+@pytest.mark.parametrize("running", [*RUNNING[:3], RUNNING[-1]])
 @pytest.mark.parametrize("rule", ["hebb", "projection"])
 @pytest.mark.parametrize("count", [2, 71])
 def test_hopfield(on_each_count, running, rule, count):
@@ -71,7 +77,7 @@ def test_hopfield(on_each_count, running, rule, count):
 def test_elman_under_each_partition(on_each_count, partition, options):
     data = ragged(23) if "task" in options else images(23)
     options = {"hidden": (9, 37, 7, 18), "epochs": 2, "batch": 10, **partition, **options}
-    assert_same_bits(on_each_count, "elman", data, RunSettings(), **options)
+    assert_same_bits(on_each_count, "elman", data, SHARDED, **options)
 
 
 @pytest.mark.parametrize("partition", ["patterns", "layers"])
@@ -82,7 +88,27 @@ def test_every_cell_with_muon_bfloat16_both_directions_frames_and_augmenting(on_
     rng = np.random.default_rng(0)
     long = from_arrays([rng.normal(size=(rng.integers(5, 120), 2)) for _ in range(23)], np.arange(23) % 3, "classify")
     for data, task in ((long, "classify"), (images(23), "classify"), (ragged(23), "regress")):
-        assert_same_bits(on_each_count, "elman", data, RunSettings(), task=task, **options)
+        assert_same_bits(on_each_count, "elman", data, SHARDED, task=task, **options)
+
+
+@pytest.mark.parametrize("nodes", [[0, 0, 2, 2, 2, 5, 5], [0, 1, 1, 1, 4, 5, 6], list(range(7))], ids=str)
+def test_halving_between_nodes_of_any_sizes(on_each_count, monkeypatch, nodes):
+    monkeypatch.setattr(Team, "nodes", property(lambda team: nodes[: team.size], lambda *_: None), raising=False)
+    for running in (SHARDED, RUNNING[-1]):
+        assert_same_bits(on_each_count, "elman", images(50), running, hidden=67, optimizer="muon", epochs=2, lanes=11)
+        assert_same_bits(on_each_count, "hopfield", images(71, "store"), running, rule="hebb", thresholds="midpoint")
+
+
+def test_a_node_without_room_for_a_window_uses_messages(on_each_count, monkeypatch):
+    monkeypatch.setattr(shared_memory, "has_room", lambda size: False)
+    monkeypatch.setattr(sharded, "SharedWindow", None)
+    assert_same_bits(on_each_count, "elman", images(50), SHARDED, hidden=21, epochs=2, lanes=8)
+
+
+@pytest.mark.parametrize("limit", [1, 1500, 3000])
+def test_shares_reach_their_ranks_however_few_a_slave_may_relay(on_each_count, monkeypatch, limit):
+    monkeypatch.setattr(scatter, "RELAYED_BYTES", limit)
+    assert_same_bits(on_each_count, "elman", images(50), RUNNING[0], hidden=5, epochs=1, lanes=7)
 
 
 def test_predictions(on_each_count):

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import groupby, pairwise
 
 from parallel_nn.errors import InputError
 
@@ -58,6 +59,13 @@ class Grid:
 
     def rank(self, row: int, column: int) -> int:
         return row * self.columns + column
+
+
+def crews(grid: Grid, nodes: Sequence[Hashable]) -> tuple[range, ...]:
+    """The rows in runs that can share memory, given each rank's node. A row of several columns stays by itself."""
+    keys = nodes[: grid.rows] if grid.columns == 1 else range(grid.rows)
+    runs = [list(rows) for _, rows in groupby(range(grid.rows), keys.__getitem__)]
+    return tuple(range(rows[0], rows[-1] + 1) for rows in runs)
 
 
 def parent(row: int, route: str) -> int:

@@ -55,8 +55,10 @@ class Coordinator:
         self._save_interval = CHECKPOINT_SECONDS if running.checkpoint_every is None else running.checkpoint_every
         self._shown_at = self._saved_at = self._conferred_at = 0.0
         self._epochs_shown = len(self.log.history)
-        stopped = team.everyone(loop.train, self.model, grid, running.reduce, master=self)
-        if error := stopped or self._error:
+        self.hosts: list[str] = []
+        strategy = "tree" if running.reduce == "auto" else running.reduce  # `jobs.ranks` chooses, where it is asked
+        failure = team.everyone(loop.train, self.model, grid, strategy, master=self)
+        if error := self._error or failure:
             raise error
 
     def first_state(self) -> Arrays:
@@ -64,28 +66,28 @@ class Coordinator:
         self._state.clear()
         return state
 
-    def decide(self, statuses: list[Status], grid: Grid) -> Orders:
+    def decide(self, statuses: Status, grid: Grid) -> Orders:
         """Book the stretch that has just ended, if any, and give the orders for the next."""
         now, log = perf_counter(), self.log
-        self._error = self._error or next((status.error for status in statuses if status.error), None)
-        if self._error:
+        if self._error or statuses.failed.any():
             if self._epochs_shown < len(log.history):
                 self._show_progress(now)
             return Orders(range(0))
         passed = self._book_stretch(statuses, now)
         epoch_ended = self._is_at_epoch_end()
-        if log.finished or any(status.stop for status in statuses):
+        if log.finished or statuses.stop.any():
             self._show_progress(now)
             return Orders(range(0), save=True)
         if not self._stretch or now - self._shown_at > (EPOCH_PROGRESS_SECONDS if epoch_ended else PROGRESS_SECONDS):
             self._show_progress(now)
-        self._busy += [status.busy for status in statuses]
+        self._busy += statuses.busy
         self._stretch = self._next_stretch(min(passed, now - self._saved_at))
         save = self.checkpoints and passed > 0 and now - self._saved_at >= self._save_interval
         return Orders(self._stretch, save, self._balanced(grid) if epoch_ended else None)
 
     def save(self, grid: Grid) -> None:
         began, collected = perf_counter(), False
+        self.log.timings = _timings(self.hosts, self._statuses)
 
         def collect(store: checkpoint.Store | None) -> None:
             nonlocal collected
@@ -102,7 +104,7 @@ class Coordinator:
         if self.running.checkpoint_every is None:
             self._save_interval = max(CHECKPOINT_SECONDS, WORK_PER_SAVE * (self._saved_at - began))
 
-    def _book_stretch(self, statuses: list[Status], now: float) -> float:
+    def _book_stretch(self, statuses: Status, now: float) -> float:
         """Enter the stretch in the log, and return its seconds. Before the first, this starts the clocks."""
         log = self.log
         if not self._stretch:
@@ -110,7 +112,7 @@ class Coordinator:
         passed, self._conferred_at = now - self._conferred_at, now
         log.seconds += passed
         log.step += len(self._stretch)
-        log.timings = [_timing(status) for status in statuses]
+        self._statuses = statuses
         if self._is_at_epoch_end():
             log.history.append({**self.model.history(), "seconds": now - self._epoch_began_at})
             self._epoch_began_at = now
@@ -144,7 +146,6 @@ class Coordinator:
         self.team.tell(Progress(self.log.step, self._last_step, len(history), self._plan.epochs, latest, ended))
 
 
-def _timing(status: Status) -> RankTiming:
-    return RankTiming(
-        status.host, status.setup, status.compute, status.communication, status.waiting, status.bytes_sent
-    )
+def _timings(hosts: list[str], statuses: Status) -> list[RankTiming]:
+    seconds = (each.tolist() for each in (statuses.setup, statuses.compute, statuses.communication, statuses.waiting))
+    return list(map(RankTiming, hosts, *seconds, statuses.bytes_sent.astype(int).tolist()))

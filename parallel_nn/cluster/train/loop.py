@@ -8,7 +8,7 @@ from __future__ import annotations
 import platform
 from dataclasses import dataclass, replace
 from time import perf_counter
-from typing import Protocol
+from typing import Any, NamedTuple, Protocol
 
 from parallel_nn import kernels
 from parallel_nn.cluster.comm.exchange import RowExchange
@@ -22,24 +22,26 @@ from parallel_nn.models.exchange import Alone
 from parallel_nn.models.model import Trainable
 from parallel_nn.models.patterns import Arrays, Patterns
 
+COMPILING_RANKS = 2
 STRETCH_SECONDS = 0.05
 """Steps shorter than this run several to a stretch, since conferring after each would show in their time."""
 
 
-@dataclass(frozen=True)
-class Status:
-    """What a rank tells the master between two stretches of steps. Times are in seconds since training began."""
+class Status(NamedTuple):
+    """What a rank tells the master between two stretches of steps. Times are in seconds since training began.
 
-    host: str
-    setup: float
-    compute: float
-    communication: float
-    waiting: float
-    bytes_sent: int
-    busy: float
+    It travels as a row of numbers. On the master, each member is an array with a value for each rank.
+    """
+
+    setup: Any
+    compute: Any
+    communication: Any
+    waiting: Any
+    bytes_sent: Any
+    busy: Any
     """The part of `compute` that went into the rank's own lanes since the last status."""
-    stop: bool
-    error: ForeseenError | None
+    stop: Any
+    failed: Any
 
 
 @dataclass(frozen=True)
@@ -57,58 +59,77 @@ class Master(Protocol):
     """The master's side of the loop, which `coordinator.Coordinator` is."""
 
     patterns: Patterns
+    hosts: list[str]
+    """Each rank's. The loop fills this in."""
 
     def first_state(self) -> Arrays: ...
 
-    def decide(self, statuses: list[Status], grid: Grid) -> Orders: ...
+    def decide(self, statuses: Status, grid: Grid) -> Orders: ...
 
     def save(self, grid: Grid) -> None: ...
 
 
-def train(team: Team, model: Trainable, grid: Grid, strategy: str, master: Master | None = None) -> Stopped | None:
-    """Run on every rank; only rank 0 has a `master`. Returns the reason if it was given up before it began."""
-    began = perf_counter()
-    if stopped := _load_kernels(team, model.plan.kernel_modules if team.rank < grid.size else ()):
+def train(
+    team: Team, model: Trainable, grid: Grid, strategy: str, master: Master | None = None
+) -> ForeseenError | None:
+    """Run on every rank; only rank 0 has a `master`. Returns any rank's error, or the reason for giving up."""
+    began, hosts = perf_counter(), team.broadcast(team.gather(platform.node()))
+    if stopped := _load_kernels(team, model.plan.kernel_modules if team.rank < grid.size else (), hosts):
         return stopped
+    if master:
+        master.hosts = hosts
     worker = Worker(team, model, grid, strategy, master)
     worker.start_clock(began)
     while True:
-        statuses = team.gather(worker.status())
+        statuses = Status(*team.gather_rows(worker.status()).T)
         orders: Orders = team.broadcast(master.decide(statuses, worker.grid) if master else None)
         if orders.save:
             worker.save()
         if not orders.steps:
-            return None
+            return worker.finish()
         if orders.lanes:
-            worker.take_lanes(replace(grid, lanes=orders.lanes))
+            worker.move_lanes(replace(grid, lanes=orders.lanes))
         worker.run(orders.steps)
 
 
-def _load_kernels(team: Team, modules: tuple[str, ...]) -> Stopped | None:
-    """Load, or compile, on all ranks at once. If a stop signal made any rank give up, all learn of it."""
-    stopped = None
-    try:
-        # Neighbours start from opposite ends, so that the first time each compiles half and loads the rest.
-        for module in reversed(modules) if team.rank % 2 else modules:
-            getattr(kernels, module)
-    except Stopped as error:
-        stopped = error
-    return team.broadcast(next(filter(None, team.gather(stopped)), None))
+def _load_kernels(team: Team, modules: tuple[str, ...], hosts: list[str]) -> Stopped | None:
+    """Load the kernels, and compile them once a host if need be. If a signal made any rank give up, all learn of it.
+
+    A host's first two ranks start from opposite ends, so each compiles half and loads the rest. The others come after.
+    """
+    place = hosts[: team.rank].count(hosts[team.rank])
+    for is_its_turn in (place < COMPILING_RANKS, True):
+        stopped = None
+        try:
+            for module in (
+                (reversed(modules) if place % 2 else modules) if is_its_turn else ["compiler"][: len(modules)]
+            ):
+                getattr(kernels, module)
+        except Stopped as error:
+            stopped = error
+        if stopped := team.broadcast(next(filter(None, team.gather(stopped)), None)):
+            return stopped
+    return None
 
 
 class Worker:
     """One rank's lanes and parts of the model. A rank beyond the grid has neither."""
 
     def __init__(self, team: Team, model: Trainable, grid: Grid, strategy: str, master: Master | None) -> None:
-        self._team, self._model, self._strategy, self._master = team, model, STRATEGIES[strategy], master
+        self._team, self._model, self._master = team, model, master
         self._has_work, self._row = team.rank < grid.size, team.rank // grid.columns
         self.grid = grid
         if self._has_work:
             exchange = RowExchange(team, grid) if grid.columns > 1 else Alone(model.plan.parts)
             # No name is bound to the state, so that the model may free each array once it has its own copy.
             model.start(checkpoint.scatter_state(team, model, grid, master.first_state() if master else None), exchange)
-        self._share: Patterns | None = None
-        self.take_lanes(grid)
+        self._update = STRATEGIES[strategy](team, model, grid)
+        lanes = [grid.lanes[rank // grid.columns] for rank in range(grid.size)]
+        relayed = team.broadcast(scatter.relayed_ranks(master.patterns, lanes) if master else None)
+        if self._has_work:
+            assignment, own = LaneAssignment(model), lanes[team.rank]
+            share = scatter.scatter_shares(team, master.patterns if master else None, assignment, lanes, relayed)
+            self._batches = BatchSchedule(model, own, share, assignment.numbers(own))
 
     def start_clock(self, setup_began: float) -> None:
         """Wait for all ranks, so that their clocks start together."""
@@ -121,28 +142,31 @@ class Worker:
         for step in steps if self._has_work else ():
             self._update.step(self._batches.batch(step))
 
-    def take_lanes(self, grid: Grid) -> None:
-        """Hand out, or take, the patterns of every row whose lanes are new."""
+    def move_lanes(self, grid: Grid) -> None:
+        """Hand out, or take, the patterns of every row whose lanes are new. Only a grid of one column moves any."""
         team, model = self._team, self._model
-        is_new = [self._share is None or new != old for new, old in zip(grid.lanes, self.grid.lanes, strict=True)]
+        changed = [row for row, lanes in enumerate(grid.lanes) if lanes != self.grid.lanes[row]]
         self.grid = grid
         if not self._has_work:
             return
+        self._update.follow(grid)
         own, assignment = grid.lanes[self._row], LaneAssignment(model)
-        numbers = assignment.numbers(own)
         if self._master:
             patterns = self._master.patterns
-            for rank in range(1, grid.size):
-                if is_new[row := rank // grid.columns]:
-                    scatter.send_share(team, rank, patterns.select(assignment.numbers(grid.lanes[row])))
-            self._share = patterns.select(numbers)
-        elif is_new[self._row]:
-            self._share = None
-            vars(self).pop("_batches", None)  # the old share goes before the new one comes
-            self._share = scatter.receive_share(team)
-        assert self._share is not None
-        self._batches = BatchSchedule(model, own, self._share, numbers)
-        self._update = self._strategy(team, model, grid)
+            for row in filter(None, changed):
+                scatter.send_share(team, row, patterns.select(assignment.numbers(grid.lanes[row])))
+            share = patterns.select(assignment.numbers(own))
+        elif self._row in changed:
+            del self._batches  # the old share goes before the new one comes
+            share = scatter.receive_share(team)
+        else:
+            return
+        self._batches = BatchSchedule(model, own, share, assignment.numbers(own))
+
+    def finish(self) -> ForeseenError | None:
+        """On all ranks at once. The master gets the first error that any had."""
+        self._update.close()
+        return next(filter(None, self._team.gather(self._update.error)), None)
 
     def save(self) -> None:
         if self._master:
@@ -153,11 +177,8 @@ class Worker:
     def status(self) -> Status:
         now, earlier = self._team.traffic(), self._earlier_traffic
         communication, waiting = now.communication - earlier.communication, now.waiting - earlier.waiting
-        busy, error = 0.0, None
-        if self._has_work:
-            busy, error, self._update.busy = self._update.busy, self._update.error, 0.0
+        busy, self._update.busy = self._update.busy, 0.0
         return Status(
-            host=platform.node(),
             setup=self._setup,
             compute=perf_counter() - self._began - communication - waiting,
             communication=communication,
@@ -165,5 +186,5 @@ class Worker:
             bytes_sent=now.bytes_sent - earlier.bytes_sent,
             busy=busy,
             stop=self._team.stop.asked,
-            error=error,
+            failed=self._update.error is not None,
         )

@@ -1,11 +1,12 @@
 """The master-slave strategies: partial results go up to the master, it updates, and the weights come back down."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from time import perf_counter
 from typing import Any, ClassVar
 
+from numpy.typing import DTypeLike
+
 from parallel_nn.cluster.comm import topology
-from parallel_nn.cluster.comm.team import Team
 from parallel_nn.cluster.comm.topology import Grid
 from parallel_nn.cluster.update.schedule import (
     Collect,
@@ -22,7 +23,7 @@ from parallel_nn.cluster.update.schedule import (
 from parallel_nn.cluster.update.strategy import UpdateStrategy
 from parallel_nn.errors import ForeseenError
 from parallel_nn.kernels.simd.memory import aligned
-from parallel_nn.models.model import Batch, Trainable
+from parallel_nn.models.model import Batch
 from parallel_nn.models.patterns import Array
 
 
@@ -32,28 +33,35 @@ class UpdateOnMaster(UpdateStrategy):
     route: ClassVar[str]
     """Who is whose parent, as `topology.parent` has it."""
 
-    def __init__(self, team: Team, model: Trainable, grid: Grid) -> None:
-        super().__init__(team, model, grid)
-        row, self._column = divmod(team.rank, grid.columns)
-        operations = self.schedule(LaneTree.of(model.plan), grid, row)
-        performers: dict[type, Callable[[Any, Batch], None]] = {
+    def follow(self, grid: Grid) -> None:
+        self._grid, (row, self._column) = grid, divmod(self._team.rank, grid.columns)
+        operations, performers = self._operations(row), self._performers()
+        self._program = [(performers[type(operation)], operation) for operation in operations]
+        self._slots = 1 + max((partial.slot for operation in operations for partial in _partials(operation)), default=0)
+        self._spec: object = None
+        self.buffers: list[Array] = []
+        """The stack of partial results. On the master, the first ends up with the result of all lanes."""
+
+    def _operations(self, row: int) -> tuple[Operation, ...]:
+        return self.schedule(LaneTree.of(self._model.plan), self._grid, row)
+
+    def _performers(self) -> dict[type, Callable[[Any, Batch], None]]:
+        return {
             Compute: self.compute,
             Collect: self._collect,
             Post: self._post,
             Update: self._update,
             ShareWeights: self._share_weights,
         }
-        self._program = [(performers[type(operation)], operation) for operation in operations]
-        self._slots = 1 + max(partial.slot for operation in operations for partial in _partials(operation))
-        self._spec: object = None
-        self.buffers: list[Array] = []
-        """The stack of partial results. On the master, the first ends up with the result of all lanes."""
+
+    @classmethod
+    def schedules(cls, tree: LaneTree, grid: Grid, crews: Sequence[range]) -> list[tuple[Operation, ...]]:
+        return [cls.schedule(tree, grid, row) for row in range(grid.rows)]
 
     @classmethod
     def schedule(cls, tree: LaneTree, grid: Grid, row: int) -> tuple[Operation, ...]:
-        stack, own, children = Stack(tree), grid.lanes[row], topology.children(row, grid.rows, cls.route)
-        groups = [own] if tree.exact and own else topology.subtrees(own, tree.lanes, tree.together)
-        compute = Compute(tuple(map(stack.push, groups)))
+        stack, children = Stack(tree), topology.children(row, grid.rows, cls.route)
+        compute = stack.compute(grid.lanes[row])
         sources = tuple(
             Source(child, tuple(map(stack.push, topology.messages(grid, child, cls.route, tree.exact))))
             for child in children
@@ -96,7 +104,7 @@ class UpdateOnMaster(UpdateStrategy):
     def _update(self, operation: Update, batch: Batch) -> None:
         if self.error is None:
             try:
-                self._model.update(self.buffers[0], batch.step)
+                self._model.update(self._total, batch.step)
             except ForeseenError as error:
                 self.error = error
 
@@ -115,10 +123,15 @@ class UpdateOnMaster(UpdateStrategy):
 
     def _buffers_for(self, step: int) -> list[Array]:
         if (spec := self._model.partial_spec(step)) != self._spec:
-            self.buffers.clear()  # the old ones go before the new ones come
-            self.buffers += [aligned(*spec) for _ in range(self._slots)]
+            self._make_buffers(*spec)
             self._spec = spec
         return self.buffers
+
+    def _make_buffers(self, shape: tuple[int, ...], dtype: DTypeLike) -> None:
+        self.buffers.clear()  # the old ones go before the new ones come
+        vars(self).pop("_total", None)
+        self.buffers += [aligned(shape, dtype) for _ in range(self._slots)]
+        self._total = self.buffers[0]
 
 
 class TreeUpdate(UpdateOnMaster):

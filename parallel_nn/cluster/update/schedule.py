@@ -18,10 +18,12 @@ class LaneTree(NamedTuple):
     lanes: int
     exact: bool
     together: int
+    elementwise: bool = False
+    replicated: bool = False
 
     @classmethod
     def of(cls, plan: Plan) -> LaneTree:
-        return cls(plan.lanes, plan.exact, plan.together)
+        return cls(plan.lanes, plan.exact, plan.together, plan.elementwise, plan.replicated)
 
 
 class Partial(NamedTuple):
@@ -61,7 +63,9 @@ class Post(NamedTuple):
 
 
 class Update(NamedTuple):
-    """Change the weights by the result of all lanes."""
+    """Change the weights by the result of all lanes, together with the other members of a crew."""
+
+    members: int = 1
 
 
 class ShareWeights(NamedTuple):
@@ -71,7 +75,64 @@ class ShareWeights(NamedTuple):
     targets: tuple[int, ...]
 
 
-Operation = Compute | Collect | Post | Update | ShareWeights
+class Buffer(NamedTuple):
+    """A slot of the stack of a crew's member, counted from the crew's first row."""
+
+    member: int
+    slot: int
+
+
+INBOX = -1
+"""In place of a member: the buffers in which a crew's first row takes other crews' messages."""
+
+
+class Merge(NamedTuple):
+    left: Buffer
+    right: Buffer
+
+
+class Span(NamedTuple):
+    """Piece `number` of a buffer that is cut into that many equal `pieces`."""
+
+    number: int = 0
+    pieces: int = 1
+
+    def of(self, size: int) -> slice:
+        return slice(size * self.number // self.pieces, size * (self.number + 1) // self.pieces)
+
+
+class Meet(NamedTuple):
+    """Wait for all rows of a crew."""
+
+    crew: range
+
+
+class MergeSlices(NamedTuple):
+    """Make all of a crew's merges, for this row's share of the elements. Those of one level are independent."""
+
+    levels: tuple[tuple[Merge, ...], ...]
+    span: Span
+
+
+class Swap(NamedTuple):
+    """Send a span of some buffers to another row, take a span of others from it, and merge within that span."""
+
+    row: int
+    sent: tuple[Buffer, ...] = ()
+    sent_span: Span = Span()
+    received: tuple[Buffer, ...] = ()
+    received_span: Span = Span()
+    merges: tuple[Merge, ...] = ()
+
+
+class Keep(NamedTuple):
+    """Copy a span of the result of all lanes into the buffer in which the crew expects it."""
+
+    source: Buffer
+    span: Span
+
+
+Operation = Compute | Collect | Post | Update | ShareWeights | Meet | MergeSlices | Swap | Keep
 
 
 class Stack:
@@ -81,6 +142,12 @@ class Stack:
         self._tree = tree
         self.held: list[range] = []
         """The lanes in each buffer, from the bottom."""
+
+    def compute(self, lanes: range) -> Compute:
+        """Put a row's own lanes on the stack, in the groups that the model takes at once."""
+        tree = self._tree
+        groups = [lanes] if tree.exact and lanes else topology.subtrees(lanes, tree.lanes, tree.together)
+        return Compute(tuple(map(self.push, groups)))
 
     def push(self, lanes: range) -> Partial:
         held, slot, top = self.held, len(self.held), lanes

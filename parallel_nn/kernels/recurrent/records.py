@@ -102,19 +102,27 @@ class Stride(NamedTuple):
     """The share of the momentum that stays."""
 
 
+MUON_ITERATIONS = 5
+MUON_PHASES = 3 + 3 * MUON_ITERATIONS
+"""The momentum, its norm, each iteration's three products, and the weights."""
+
+
 class MuonRoom(NamedTuple):
     """Buffers for a matrix whose sides are `long` and `short`. Each has a row to spare, for `bfloat16`'s pairs."""
 
     x: Floats
-    """(long, short)"""
-    operand: Floats
-    """(long, short)"""
+    """(long, short), as are the next two."""
+    x_operand: Floats
+    left: Floats
     gram: Floats
-    """(short, short)"""
+    """(short, short), as are the next three."""
+    gram_operand: Floats
     polynomial: Floats
-    """(short, short)"""
+    polynomial_operand: Floats
     wide: Floats
     """(short, long) if the weights are wider than tall, and otherwise without rows."""
+    row_squares: Floats
+    """(1, rows of the weights)"""
 
 
 class Distortion(NamedTuple):

@@ -33,10 +33,12 @@ def pitch(columns: int) -> int:
     return whole + WIDTH if whole >= 256 and whole % 128 == 0 else whole
 
 
-def matrix(rows: int, columns: int) -> Floats:
-    """Aligned zeros, padded to whole vectors, with at least one vector to spare after each row.
+def odd_pitch(columns: int) -> int:
+    """A row length with at least one vector to spare. It is an odd number of cache lines, so a tall strip of such rows
+    falls into every cache set in turn."""
+    return (padded(columns) // WIDTH + 1 | 1) * WIDTH
 
-    The rows are an odd number of cache lines apart, so a tall strip of them falls into every cache set in turn.
-    """
-    lines = padded(columns) // WIDTH + 1 | 1
-    return aligned((rows, lines * WIDTH))[:, : padded(columns)]
+
+def matrix(rows: int, columns: int) -> Floats:
+    """Aligned zeros, padded to whole vectors, whose rows are an `odd_pitch` apart."""
+    return aligned((rows, odd_pitch(columns)))[:, : padded(columns)]

@@ -1,17 +1,21 @@
 """Counted flops and bytes of a step. A multiply-add is two flops."""
 
 from dataclasses import replace
+from itertools import chain
 from typing import Any
 
+from parallel_nn.kernels.recurrent.records import MUON_ITERATIONS, MUON_PHASES
 from parallel_nn.models.elman.cells import CELLS
+from parallel_nn.models.elman.optimisers import muon_sharers
 from parallel_nn.models.elman.parameters import POOLS, Parameters, layer_sizes, learns_context
 from parallel_nn.models.elman.shapes import fed_shape
-from parallel_nn.models.model import Cost, Problem
+from parallel_nn.models.model import Cost, Problem, UpdateSharing
 from parallel_nn.settings.elman import ElmanSettings, Resolved
 
 UPDATE_FLOPS = 40
 """For one weight, in flops of a product that would take as long: the update is bound by memory and division."""
-MUON_ITERATIONS = 5
+NORM_FLOPS = 10
+"""The part of that which goes into the gradient's norm."""
 FLOAT_BYTES = 4.0
 
 
@@ -39,6 +43,18 @@ def muon_flops(settings: ElmanSettings[Any], problem: Problem) -> int:
     return flops
 
 
+def _sharing(settings: Resolved, parameters: Parameters, updating: float) -> UpdateSharing:
+    """Every member of a crew takes the whole norm. In each of Muon's products it reads what the others have formed."""
+    serial = NORM_FLOPS * parameters.size / updating
+    if settings.optimizer != "muon":
+        return UpdateSharing(serial)
+    places = list(chain(*parameters.layers.values()))
+    sides = [sorted((place.rows, place.columns)) for place in places]
+    operands = MUON_ITERATIONS * sum(short * (long + 2 * short) for short, long in sides)
+    size = FLOAT_BYTES / 2 if settings.precision == "bfloat16" else FLOAT_BYTES
+    return UpdateSharing(serial, min(map(muon_sharers, places)), (MUON_PHASES - 1) * len(places), operands * size)
+
+
 def counted(settings: Resolved, problem: Problem) -> Cost:
     parameters, shape = Parameters(settings, problem), fed_shape(settings, problem)
     length, hidden = shape.mean_steps, settings.hidden
@@ -49,6 +65,7 @@ def counted(settings: Resolved, problem: Problem) -> Cost:
     updating = UPDATE_FLOPS * parameters.size + (muon_flops(settings, problem) if settings.optimizer == "muon" else 0)
     flops = sum(stages)
     cost = Cost(flops, updating, FLOAT_BYTES * parameters.gradient_size, FLOAT_BYTES * parameters.size)
+    cost = replace(cost, sharing=_sharing(settings, parameters, updating))
 
     norm = (1, 0.0)
     if settings.partition == "layers":

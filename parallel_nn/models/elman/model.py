@@ -11,12 +11,13 @@ from numpy.typing import DTypeLike
 from parallel_nn.errors import InputError, setting
 from parallel_nn.kernels.recurrent.records import LOSS, WEIGHT
 from parallel_nn.kernels.simd.memory import Floats
+from parallel_nn.models.crew import Crew, Solo
 from parallel_nn.models.elman import cost, defaults, initial, scaling, stored
 from parallel_nn.models.elman.gradients import Gradients
 from parallel_nn.models.elman.groups import group_size
 from parallel_nn.models.elman.inference import Inference
 from parallel_nn.models.elman.network import Network
-from parallel_nn.models.elman.optimisers import Optimiser, learning_rate
+from parallel_nn.models.elman.optimisers import Optimiser, learning_rate, shared_bytes
 from parallel_nn.models.elman.parameters import Parameters, learns_context
 from parallel_nn.models.elman.scores import Scores
 from parallel_nn.models.elman.shapes import fed_shape, has_frames
@@ -53,6 +54,8 @@ class Elman(Model):
             lanes=settings.lanes,
             batch=settings.batch,
             shuffled=True,
+            elementwise=True,
+            replicated=True,
             epochs=settings.epochs,
             parts=len(settings.hidden) if pipelined else settings.blocks,
             pipelined=pipelined,
@@ -70,18 +73,26 @@ class Elman(Model):
         state = {f"weights/{name}": values for name, values in weights.items()}
         return state | {"progress/class_weights": scaling.class_weights(settings, problem, patterns)}
 
-    def start(self, state: Arrays, exchange: Exchange) -> None:
+    def start(self, state: Arrays, exchange: Exchange, crew: Crew | None = None) -> None:
         """With validation, the state's weights are the best so far, and training goes on from the "current" ones."""
         plan, weights, progress = self.plan, _below("weights/", state), _below("progress/", state)
         parameters = Parameters(self.settings, self.problem, exchange.holdings[exchange.place])
         current = _below("current.", progress)
-        flat = parameters.flattened(weights | current)
+        self._crew = crew or Solo()
+        flat = self._crew.shared(parameters.flattened(weights | current))
         self._network = Network(self.settings, self.problem, parameters, flat, weights, exchange, plan.together)
         self._best = parameters.flattened(weights) if current and plan.validation else None
         self._class_weights = np.array(progress["class_weights"])
         self._gradients = Gradients(self._network, self._class_weights)
-        self._optimiser, self._scores = Optimiser(self._network, progress), Scores.restored(progress.get("scores"))
+        self._optimiser = Optimiser(self._network, progress, self._crew)
+        self._scores = Scores.restored(progress.get("scores"))
         self._pipelined, self._learning_steps, self._epoch_steps = plan.pipelined, plan.training_steps, plan.epoch_steps
+
+    def crew_bytes(self) -> int:
+        return shared_bytes(self.settings, self._network.parameters)
+
+    def join(self, crew: Crew) -> None:
+        self.start(self.state(), self._network.exchange, crew)
 
     def partial_spec(self, step: int) -> tuple[tuple[int, ...], DTypeLike]:
         return (self._network.parameters.gradient_size,), np.float32
@@ -123,7 +134,9 @@ class Elman(Model):
             progress |= {f"current.{name}": values for name, values in weights.items()}
             weights = network.parameters.named(self._best)
         groups = {"weights": network.fitted | weights, "progress": progress}
-        return {f"{group}/{name}": values for group, arrays in groups.items() for name, values in arrays.items()}
+        state = {f"{group}/{name}": values for group, arrays in groups.items() for name, values in arrays.items()}
+        # A crew's memory is given back when the training ends.
+        return state if self._crew.size == 1 else {name: values.copy() for name, values in state.items()}
 
     def region(self, name: str, parts: range) -> tuple[slice, ...] | None:
         """A parameter's moments, such as "progress/first.bias_0", are sharded as it is. All else is held whole."""

@@ -1,16 +1,17 @@
 """From the summed gradient to new weights."""
 
 import math
+from itertools import chain
 from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from parallel_nn import kernels
-from parallel_nn.kernels.recurrent.records import RIGHT, MuonRoom, Stride
-from parallel_nn.kernels.simd.memory import WIDTH, Floats, Numbers, matrix, padded
+from parallel_nn.kernels.recurrent.records import MUON_PHASES, RIGHT, MuonRoom, Stride
+from parallel_nn.kernels.simd.memory import LINE, WIDTH, Floats, Numbers, aligned, odd_pitch, padded
+from parallel_nn.models.crew import Crew
 from parallel_nn.models.elman.network import Network
-from parallel_nn.models.elman.parameters import Matrix
-from parallel_nn.models.elman.weights import NO_ROWS
+from parallel_nn.models.elman.parameters import Matrix, Parameters
 from parallel_nn.models.patterns import Array, Arrays
 from parallel_nn.settings.elman import Resolved
 
@@ -20,6 +21,8 @@ ADAM_SIZE = 0.2
 PLATEAU = 0.2
 """The share of a training for which the linear schedule holds its rate."""
 TALLIES = RIGHT + 1
+LEAST_SHARED_ROWS = 16
+"""A rank that forms fewer rows of a product spends more time on fetching its operand than it saves the others."""
 
 
 def learning_rate(settings: Resolved, step: int, steps: int) -> float:
@@ -65,23 +68,47 @@ class Adam:
 class Muon:
     """For the stacked inputs, recurrent weights and biases of a layer in one direction."""
 
-    def __init__(self, place: Matrix, weights: Floats, momentum: Floats, rounded: bool) -> None:
-        self._place, self._weights, self._momentum, self._rounded = (
-            place,
-            place.of(weights),
-            place.of(momentum),
-            rounded,
-        )
+    def __init__(self, place: Matrix, weights: Floats, momentum: Floats, rounded: bool, crew: Crew) -> None:
+        self._place, self._weights, self._momentum = place, place.of(weights), place.of(momentum)
+        self._rounded, self._crew = rounded, crew
         # An orthogonal matrix has a root mean square of 1 / sqrt(its longer side).
         self._size = ADAM_SIZE * math.sqrt(max(place.rows, place.gates * place.units))
-        is_wide = place.rows < place.columns
-        short, long = (place.rows, padded(place.columns)) if is_wide else (place.columns, place.rows)
-        x, operand, gram, polynomial = (matrix(rows + 1, short)[:rows] for rows in (long, long, short, short))
-        self._room = MuonRoom(x, operand, gram, polynomial, matrix(short, long) if is_wide else NO_ROWS)
+        buffers = [
+            crew.shared(aligned((rows + 1, odd_pitch(columns))))[:rows, : padded(columns)]
+            for rows, columns in _muon_shapes(place)
+        ]
+        self._room = MuonRoom(*buffers)
+        self._counts = crew.shared(aligned((min(crew.size, muon_sharers(place)), LINE // 8), np.int64))
 
     def step(self, gradient: Floats, stride: Stride, updates: int) -> None:
-        stride = Stride(stride.scale, stride.rate * self._size, stride.shrink, stride.keep)
-        kernels.muon.step(self._weights, self._place.of(gradient), self._momentum, self._room, stride, self._rounded)
+        stride, member = Stride(stride.scale, stride.rate * self._size, stride.shrink, stride.keep), self._crew.place
+        if member >= len(self._counts):
+            return
+        fixed = self._weights, self._place.of(gradient), self._momentum, self._room, stride, self._rounded
+        phase = 0
+        while (phase := kernels.muon.step(*fixed, self._counts, member, phase)) < MUON_PHASES:
+            self._crew.wait(self._counts)
+
+
+def muon_sharers(place: Matrix) -> int:
+    """The most ranks that can share Muon's products."""
+    return max(1, min(place.rows, place.columns) // LEAST_SHARED_ROWS)
+
+
+def _muon_shapes(place: Matrix) -> list[tuple[int, int]]:
+    """Of the members of a `MuonRoom`."""
+    is_wide = place.rows < place.columns
+    short, long = (place.rows, padded(place.columns)) if is_wide else (place.columns, place.rows)
+    return [(long, short)] * 3 + [(short, short)] * 4 + [(short * is_wide, long), (1, place.rows)]
+
+
+def shared_bytes(settings: Resolved, parameters: Parameters) -> int:
+    """What a crew holds in common: the weights, both moments, and Muon's buffers with a cache line for each sharer."""
+    values = 3 * parameters.size
+    for place in chain(*parameters.layers.values()) if settings.optimizer == "muon" else ():
+        values += sum((rows + 1) * odd_pitch(columns) for rows, columns in _muon_shapes(place))
+        values += muon_sharers(place) * WIDTH
+    return 4 * values
 
 
 class Squared(NamedTuple):
@@ -95,26 +122,24 @@ class Squared(NamedTuple):
 class Optimiser:
     """Clips the gradient, and steps the weights that one rank holds, with decoupled weight decay."""
 
-    def __init__(self, network: Network, progress: Arrays) -> None:
+    def __init__(self, network: Network, progress: Arrays, crew: Crew) -> None:
+        """The members of a crew have the weights in common, and each steps its share of them."""
         self._network, self._settings = network, network.settings
-        parameters, weights = network.parameters, network.flat
-        names = ("first",) if network.settings.optimizer == "sgd" else ("first", "second")
-        self._moments = {name: parameters.flattened(progress, f"{name}.") for name in names}
+        parameters, weights, optimizer = network.parameters, network.flat, network.settings.optimizer
+        names = ("first",) if optimizer == "sgd" else ("first", "second")
+        self._moments = {name: crew.shared(parameters.flattened(progress, f"{name}.")) for name in names}
         self._updates = int(progress["updates"][0]) if "updates" in progress else 0
-        first, everything = self._moments["first"], slice(0, parameters.size)
+        first, start = self._moments["first"], 0
         self._rules: list[Rule] = []
-        if network.settings.optimizer == "sgd":
-            self._rules.append(Momentum(everything, weights, first))
-        elif network.settings.optimizer == "adam":
-            self._rules.append(Adam(everything, weights, first, self._moments["second"]))
-        else:
-            rounded = network.settings.precision == "bfloat16"
-            self._rules += [
-                Muon(place, weights, first, rounded) for places in parameters.layers.values() for place in places
-            ]
-            if parameters.readout:
-                span = slice(parameters.readout.start, parameters.readout.end)
-                self._rules.append(Adam(span, weights, first, self._moments["second"]))
+        if optimizer == "muon":  # it takes the layers, and leaves the read-out to Adam
+            places, rounded = list(chain(*parameters.layers.values())), network.settings.precision == "bfloat16"
+            self._rules += [Muon(place, weights, first, rounded, crew) for place in places]
+            start = places[-1].end
+        vectors = (parameters.size - start) // WIDTH
+        own = slice(*(start + vectors * place // crew.size * WIDTH for place in (crew.place, crew.place + 1)))
+        self._rules.append(
+            Momentum(own, weights, first) if optimizer == "sgd" else Adam(own, weights, first, self._moments["second"])
+        )
         self._squares = np.zeros(len(network.exchange.holdings[network.exchange.place]))
         self._measured: Floats | None = None
 

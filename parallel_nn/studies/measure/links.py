@@ -9,7 +9,7 @@ import numpy as np
 
 from parallel_nn.cluster.comm.point_to_point import Link, poll
 from parallel_nn.cluster.comm.team import Team
-from parallel_nn.cluster.train.loop import Status
+from parallel_nn.cluster.train.loop import Orders
 from parallel_nn.cost_model.hardware import LinkSamples
 from parallel_nn.models.model import Cost
 from parallel_nn.models.patterns import Array
@@ -90,7 +90,7 @@ class _Pair:
         began = perf_counter()
         for sending in (self._leads, not self._leads):
             if sending:
-                self._link.send_object(self._other, [Status("host", 0.0, 0.0, 0.0, 0.0, 0, 0.0, False, None)])
+                self._link.send_object(self._other, Orders(range(1)))
             else:
                 self._link.receive_object(self._other)
         return perf_counter() - began
