@@ -51,17 +51,22 @@ def scaling_table(shift: Array, scale: Array) -> Floats:
     return np.pad(np.array([shift, scale, shift - shift.astype(np.float32)], np.float32), [(0, 0), (0, WIDTH)])
 
 
+def is_relative(settings: Resolved, patterns: Patterns) -> bool:
+    """Whether the patterns are a forecast's raw windows. Those with a target for each step come scaled."""
+    return settings.task == "forecast" and not patterns.per_step
+
+
 def as_steps(settings: Resolved, patterns: Patterns, picks: Numbers) -> tuple[Patterns, Numbers]:
     """Patterns whose values lie step after step, and where the picked ones are among them.
 
     Those that the kernels can read where they lie are not copied. A forecast's window is measured from its last row.
     """
-    by_columns, is_relative = settings.feed == "columns", settings.task == "forecast"
-    if not (by_columns or is_relative or patterns.x.dtype not in _NO_ROWS):
+    by_columns, from_last = settings.feed == "columns", is_relative(settings, patterns)
+    if not (by_columns or from_last or patterns.x.dtype not in _NO_ROWS):
         return patterns, picks
     picked = Patterns(patterns.x, None, patterns.starts, rows=picks).gather()
     x = picked.x.swapaxes(1, 2) if by_columns and picked.x.ndim > 2 else picked.x
-    if is_relative:
+    if from_last:
         x = x - x[:, -1:].astype(np.float64)
     x = np.ascontiguousarray(x, x.dtype if x.dtype in _NO_ROWS else np.float32)
     return Patterns(x, None, picked.starts), np.arange(len(picks))
@@ -69,7 +74,7 @@ def as_steps(settings: Resolved, patterns: Patterns, picks: Numbers) -> tuple[Pa
 
 def baseline(settings: Resolved, patterns: Patterns, picks: Numbers) -> Array | float:
     """What real targets are measured from."""
-    return patterns.x[picks, -1] if settings.task == "forecast" else 0.0
+    return patterns.x[picks, -1] if is_relative(settings, patterns) else 0.0
 
 
 class Feed:

@@ -50,7 +50,7 @@ class ClassHead:
 
 
 class RealHead:
-    """Standardised targets, and the squared error."""
+    """Standardised targets, and the squared error. In a forecast, a step whose targets are NaN has none."""
 
     def __init__(self, settings: Resolved, problem: Problem, fitted: Arrays) -> None:
         self._settings, self._per_step = settings, problem.per_step
@@ -63,6 +63,9 @@ class RealHead:
         else:
             targets = batch.source.y[batch.picks] - baseline(self._settings, batch.source, batch.picks)
         kernels.losses.squared_error(values, tallies, ((targets - self._shift) * self._scale).astype(np.float32))
+        if self._per_step and self._settings.task == "forecast":
+            blank = np.isnan(targets[:, 0])
+            values[blank], tallies[blank] = 0, 0
 
     def answers(self, values: Floats, patterns: Patterns, picks: Numbers) -> Arrays:
         targets = values[:, : len(self._scale)] / self._scale + self._shift

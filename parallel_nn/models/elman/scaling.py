@@ -36,7 +36,7 @@ def fitted_scaling(settings: Resolved, problem: Problem, patterns: Patterns) -> 
     fitted |= fitted_signals(settings, sample, fitted["input_shift"], fitted["input_scale"])
     if problem.outputs:
         targets = patterns.targets.reshape(-1, problem.outputs) - baseline(settings, patterns, patterns.places)
-        fitted["target_shift"], fitted["target_scale"] = _scaling(targets, "standard")
+        fitted["target_shift"], fitted["target_scale"] = _scaling(targets[~np.isnan(targets[:, 0])], "standard")
     return fitted
 
 
@@ -45,7 +45,7 @@ def _sample(settings: Resolved, patterns: Patterns) -> Patterns:
     count = max(64, SAMPLE_VALUES * len(places) * patterns.x.itemsize // patterns.nbytes)
     if count < len(places):
         places = np.random.default_rng([settings.seed, SAMPLE]).choice(places, count, replace=False)
-    sample = Patterns(patterns.x, None, patterns.starts, rows=places).gather()
+    sample = Patterns(patterns.x, None, patterns.starts, patterns.per_step, places).gather()
     return as_steps(settings, sample, np.arange(len(sample)))[0]
 
 
