@@ -96,6 +96,9 @@ class Picked(Sequence[str]):
             return Picked(self.ids, self.rows[index])
         return str(self.rows[index] if self.ids is None else self.ids[self.rows[index]])
 
+    def __iter__(self) -> Iterator[str]:
+        return map(str, self.rows if self.ids is None else map(self.ids.__getitem__, self.rows))
+
 
 @dataclass(frozen=True)
 class Loaded:
