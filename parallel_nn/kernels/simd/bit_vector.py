@@ -68,3 +68,14 @@ def count_differences(_: Any, counts: Any, left: Any, right: Any, corner: Any, w
 
     pair = types.UniTuple(types.intp, 2)
     return types.void(counts, left, right, pair, pair), emit
+
+
+@intrinsic
+def less_bits(_: Any, a: Any, b: Any) -> Any:
+    """A word whose bit i is set where a[i] < b[i]."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        less = builder.fcmp_ordered("<", *args)
+        return builder.zext(builder.bitcast(less, ir.IntType(less.type.count)), ir.IntType(64))
+
+    return types.uint64(a, b), emit

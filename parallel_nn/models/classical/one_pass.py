@@ -63,7 +63,7 @@ class OnePass(Discriminant):
 
     def _lanes_worth_merging(self, groups: int) -> int:
         if self.gram:
-            return lanes_of(self.width, 2048)
+            return lanes_of(self.width, 2048, fewest=4 if self.width == self.inputs else 2)
         return lanes_of(self.problem.patterns, 4096 * groups, fewest=2 if self.in_float32 else 4)
 
     @abstractmethod

@@ -13,7 +13,7 @@ from parallel_nn.models.patterns import Array
 
 SUMMED = ("hebb", "centred")
 """The rules that store the N x N sums."""
-WIDE = 256
+WIDE = 192
 """Factors with this many columns are padded to whole vectors, for the register tile."""
 
 

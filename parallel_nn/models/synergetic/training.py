@@ -69,7 +69,8 @@ class Training(Model):
         self.adds_bytes = large and not melt and settings.features == "pixels"
         # Each lane's sums must be worth merging.
         least_share = (8 if self.quick else 1) * self.size if melt else 16 * problem.classes
-        worthwhile = ONE_PASS_LANES if self.by_gram else max(8, 1 << (count // least_share).bit_length())
+        fewest = 2 if self.adds_bytes else 8
+        worthwhile = ONE_PASS_LANES if self.by_gram else max(fewest, 1 << (count // least_share).bit_length())
         lanes = settings.lanes or min(ONE_PASS_LANES, worthwhile)
         self.settings = replace(self.settings, ridge=ridge, lanes=lanes)
         self.plan = Plan(
@@ -151,7 +152,9 @@ class Training(Model):
             )
             threads.each(lambda tile: np.matmul(x[tile], x[: tile.stop].T, out=out[tile, : tile.stop]), mine[::-1])
         elif self.by_gram:
-            threads.each(lambda lane: self._collect(batch.part(lane, 1), out), batch.lanes)
+            # The kernels' rows do not depend on their neighbours, as BLAS's sums do, so several lanes go at once.
+            runs = [batch.lanes[run] for run in spans(len(batch.lanes), 1, 8 if self.quick else 1, least=1)]
+            threads.each(lambda lanes: self._collect(batch.part(lanes.start, len(lanes)), out), runs)
         else:
             by_lanes(self._add_bytes if self.plan.kernel_modules else self._add, np.ndarray.__iadd__, batch, out)
 
