@@ -27,27 +27,47 @@ def calibration(work, **changes):
     return ComputeSamples(**curves | changes, lane_flops=work.flops(10, 1, work.parts))
 
 
-def write_study(path, seconds, *, work=None, cores=4, reduce="tree", other_weights=(), data="made.npz", host="a"):
-    """`seconds` gives each rank count's runs. The records are spelt out as format 1 stores them."""
+def write_study(
+    path,
+    seconds,
+    *,
+    work=None,
+    cores=4,
+    reduce="tree",
+    other_weights=(),
+    data="made.npz",
+    host="a",
+    hosts=1,
+    paces=(1.0,),
+):
+    """`seconds` gives each rank count's runs, and `paces` each calibration's step.
+
+    The records are spelt out as format 1 stores them.
+    """
     work = work or workload()
     cut, folder = Cut("patterns", work.lanes, None), StudyFolder(path)
     subject = {"model": "elman", "data": data, "weak": False, "steps": 10, "settings": {"hidden": [8]}}
     subject |= {"data_sha256": "made up", "patterns_per_rank": None}
     path.mkdir(exist_ok=True)
     for ranks, runs in seconds.items():
-        hardware = {host: {"processor": "made up", "cores": cores, "memory_bytes": 2**30, "system": "none"}}
-        place = {"hosts": [host] * ranks, "binding": ["0-3"] * ranks, "hardware": hardware, "mpi": "MPI"}
+        names = [host if hosts == 1 else f"{host}{rank // cores}" for rank in range(ranks)]
+        node = {"processor": "made up", "cores": cores, "memory_bytes": 2**30, "system": "none"}
+        hardware = dict.fromkeys(names, node)
+        place = {"hosts": names, "binding": ["0-3"] * ranks, "hardware": hardware, "mpi": "MPI"}
         launch = {"place": place, "launcher": [], "finished": "today"}
         for time in runs:
             computing = [time * (0.8 if rank == 0 else 0.4) for rank in range(ranks)]
-            shares = {"host": host, "setup": 0.1, "communication": 0.1 * time, "bytes_sent": 8}
+            shares = {"setup": 0.1, "communication": 0.1 * time, "bytes_sent": 8}
             record = {
                 "kind": "run",
                 "case": (Case(cut, ranks, reduce) if ranks > 1 else Case(cut)).to_json(),
                 "seconds": time,
                 "steps": 10,
                 "weights_sha256": "other" if ranks in other_weights else "same",
-                "timings": [{**shares, "compute": own, "waiting": 0.9 * time - own} for own in computing],
+                "timings": [
+                    {**shares, "host": name, "compute": own, "waiting": 0.9 * time - own}
+                    for name, own in zip(names, computing, strict=True)
+                ],
                 "workload": asdict(work),
                 "settings": {},
                 "versions": {},
@@ -56,7 +76,8 @@ def write_study(path, seconds, *, work=None, cores=4, reduce="tree", other_weigh
                 "startup_seconds": 0.5,
             }
             folder.add(subject, record | launch)
-    constants = {**asdict(calibration(work)), "within": asdict(link(1e-6, 1e10)), "between": None}
+    links = {"within": asdict(link(1e-6, 1e10)), "between": asdict(link(2e-6, 1e10)) if hosts > 1 else None}
     record = {"kind": "calibration", "case": Case(cut, 2).to_json(), "seconds_in_all": 1.0}
-    folder.add(subject, record | constants | launch)
+    for seconds_a_step in paces:
+        folder.add(subject, record | asdict(calibration(work, partial=[(FLOPS, seconds_a_step)])) | links | launch)
     return path

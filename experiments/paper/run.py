@@ -13,8 +13,8 @@ from experiments.results import arguments_with_out, command, table
 from parallel_nn.reports.study_tables import measured, predicted
 from parallel_nn.studies.analysis.figures import OptimalRanks
 
-COMMON = "--size 400x200 --train-per-class 23 --batch 115 --steps 24 --repeats 3"
-"""Each step takes all 115 training images."""
+COMMON = "--size 400x200 --train-per-class 23 --batch 115 --steps 24 --repeats 3 --reduce tree"
+"""Each step takes all 115 training images. The tree is the paper's scheme."""
 STUDIES = {
     "rows, BPTT": "--feed rows --rule bptt",
     "rows, Elman's rule": "--feed rows --rule elman",
@@ -22,13 +22,13 @@ STUDIES = {
 }
 NETWORKS = ["--hidden 64 --partition patterns,neurons,grid", "--hidden 64,64 --partition layers"]
 """A pipeline needs a second layer."""
-ETHERNET = "--cores-per-node 1 --latency 50us --bandwidth 1Gbit"
+ETHERNET = "--cores-per-node 1 --latency 50us --bandwidth 1Gbit --reduce tree"
 
 
-def studies(data: Path, names: list[str], further: list[str]) -> Iterator[tuple[str, dict, dict]]:
+def studies(data: Path, names: list[str], networks: list[str], further: list[str]) -> Iterator[tuple[str, dict, dict]]:
     """Each study's name, its result, and its plan for single processors on Ethernet."""
     for name in names:
-        for network in NETWORKS:
+        for network in networks:
             options = f"{COMMON} {STUDIES[name]} {network}".split()
             # Not under /tmp, which the other hosts of a launcher do not see.
             with tempfile.TemporaryDirectory(dir=".") as folder:
@@ -56,16 +56,18 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, allow_abbrev=False)
     parser.add_argument("vehicles", type=Path)
     parser.add_argument("--studies", nargs="+", choices=STUDIES, default=list(STUDIES))
+    parser.add_argument("--no-pipeline", action="store_true", help="Leave out the network of two layers.")
     parser.add_argument("--options", default="", help="Further options of `study`, in one quoted string.")
     arguments = arguments_with_out(parser, __file__)
-    found = list(studies(arguments.vehicles, arguments.studies, shlex.split(arguments.options)))
+    networks = NETWORKS[:1] if arguments.no_pipeline else NETWORKS
+    found = list(studies(arguments.vehicles, arguments.studies, networks, shlex.split(arguments.options)))
     hosts = found[0][1]["environment"]["hosts"].values()
     timing = ["ms a step", "analytical", "speed-up", "analytical", "over the fastest sequential"]
     counts = ["lanes x blocks", "measured", "analytical", "with enough cores", "closed form", "on Ethernet"]
     parts = [
         "# Result",
         f"Measured on {sum(host['cores'] for host in hosts)} cores ({next(iter(hosts))['processor']}). "
-        f"The options are `{COMMON}`. "
+        f"The options are `{f'{COMMON} {arguments.options}'.strip()}`. "
         "Every run gave its sequential run's weights. `layers` has two layers of 64 units, and the others one.",
         "## Processing time and speed-up",
         table(["input", "partition", "ranks", *timing], (row for name, each, _ in found for row in times(name, each))),

@@ -22,10 +22,14 @@ def timed(*words: object) -> tuple[dict, str]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("fashion", type=Path)
+    parser.add_argument("--repeats", type=int, help="Fewer than the default, for a quick check.")
     arguments = arguments_with_out(parser, __file__)
+    fewer = ["--repeats", str(arguments.repeats)] if arguments.repeats else []
     with tempfile.TemporaryDirectory() as folder:
-        study, seconds = timed("study", "elman", arguments.fashion / "train-images-idx3-ubyte.gz", "--out", folder)
-        waits = [["`study elman train-images-idx3-ubyte.gz`", seconds]]
+        study, seconds = timed(
+            "study", "elman", arguments.fashion / "train-images-idx3-ubyte.gz", *fewer, "--out", folder
+        )
+        waits = [[f"`{' '.join(['study elman train-images-idx3-ubyte.gz', *fewer])}`", seconds]]
         waits += [[f"`{f'plan {words}'.strip()}`", timed("plan", folder, *words.split())[1]] for words in PLANS]
         shutil.copy(Path(folder, "speedup.png"), arguments.out)
     names = ("ranks", "seconds", "predicted_seconds", "speedup", "efficiency", "startup_seconds")

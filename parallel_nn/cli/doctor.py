@@ -2,20 +2,22 @@
 
 import argparse
 from dataclasses import asdict
+from itertools import chain
 from typing import Any
 
 from parallel_nn.cli.console import Console
 
 
 def declare(parser: argparse.ArgumentParser) -> None:
-    parser.epilog = "Run it under your cluster's launcher, too: that checks the ranks which the launcher starts."
+    parser.epilog = "Run it under your cluster's launcher, too: that checks its ranks, and the link between nodes."
 
 
 def run(arguments: argparse.Namespace, console: Console) -> dict[str, Any]:
     from parallel_nn.cluster.diagnostics import findings
+    from parallel_nn.studies.measure import network
 
     found = []
-    for finding in findings(arguments.team):
+    for finding in chain(findings(arguments.team), network.findings(arguments.team)):
         found.append(finding)
         console.say(f"{'FAILED' if finding.cure else 'ok':6}  {finding.check:19}  {finding.found}")
         if finding.cure:

@@ -1,10 +1,11 @@
 """A study's page, figures and tables."""
 
+import shlex
 from pathlib import Path
 
 import matplotlib
 
-from parallel_nn.reports import study_plots, study_tables
+from parallel_nn.reports import study_method, study_plots, study_tables
 from parallel_nn.reports.page import embedded, write_page
 from parallel_nn.storage.files import publishing
 from parallel_nn.storage.studies import FIGURES, StudyFolder
@@ -20,7 +21,9 @@ def write_study_page(path: Path, summary: Summary) -> None:
         optima={each.name: each.optimal_ranks for each in summary.series},
         figures={name: embedded(getattr(study_plots, name)(summary)) for name in FIGURES},
         table=study_tables.short(summary),
-        noisy=study_tables.noise_warning(summary),
+        method=study_method.paragraph(summary),
+        result_name=study_tables.result_name(summary),
+        command=shlex.join,
         measured=study_tables.measured,
         predicted=study_tables.predicted,
         has_faster_sequential=study_tables.has_faster_sequential(summary),

@@ -41,8 +41,15 @@ def ranks(summary: Summary) -> Figure:
             _stack(axes, point)
             axes.tick_params(labelleft=column == 0)
             axes.set_ylabel(f"{point.series}\n% of the time".replace(", ", ",\n") if column == 0 else "")
-    figure.legend(*figure.axes[0].get_legend_handles_labels(), loc="outside upper center", ncols=3, frameon=False)
+    title = f"at most {MOST_PANELS} of each series' counts are shown" if _leaves_out_panels(summary) else None
+    entries = figure.axes[0].get_legend_handles_labels()
+    figure.legend(*entries, loc="outside upper center", ncols=3, frameon=False, title=title)
     return figure
+
+
+def _leaves_out_panels(summary: Summary) -> bool:
+    """Whether `ranks` shows only some of the counts."""
+    return any(len(points) > MOST_PANELS for _, points in _series(summary))
 
 
 def _series(summary: Summary) -> Iterator[tuple[str, list[Point]]]:

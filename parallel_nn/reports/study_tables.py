@@ -5,8 +5,6 @@ from typing import Any
 
 from parallel_nn.studies.analysis.figures import OptimalRanks, Point, Summary
 
-NOISY = 1.5
-"""The ratio of an interval's ends from which a time says little."""
 _SERIES = ("series", "partition", "lanes", "blocks", "reduce", "dedicated_master")
 _ESTIMATES = ("seconds", "speedup", "efficiency", "serial_fraction", "speedup_over_fastest")
 _PLAIN = (
@@ -19,6 +17,7 @@ _PLAIN = (
     "patterns",
     "steps",
     "repeats",
+    "batch",
 )
 
 
@@ -52,6 +51,7 @@ def short(summary: Summary, with_intervals: tuple[str, ...] = _ESTIMATES) -> tup
     columns: dict[str, Callable[[Point], str] | None] = {
         "series": (lambda point: point.series) if len(summary.series) > 1 else None,
         "ranks": lambda point: str(point.ranks),
+        "route": _route if any(_route(point) != "-" for point in points) else None,
         "patterns": (lambda point: f"{point.patterns:,}") if summary.scaling == "weak" else None,
         "seconds": estimate("seconds", ".4g"),
         "predicted": estimate("predicted_seconds", ".4g") if points[0].predicted_seconds else None,
@@ -68,10 +68,11 @@ def short(summary: Summary, with_intervals: tuple[str, ...] = _ESTIMATES) -> tup
 def latex(summary: Summary) -> str:
     """A tabular for the booktabs package. No cell holds a user's text."""
     header, rows = short(summary)
-    alignment = "".join("l" if name in ("series", "note") else "r" for name in header)
+    alignment = "".join("l" if name in ("series", "route", "note") else "r" for name in header)
     head, *body = (" & ".join(cells).replace("%", r"\%") + r" \\" for cells in [header, *rows])
     lines = [rf"\begin{{tabular}}{{{alignment}}}", r"\toprule", head, r"\midrule", *body, r"\bottomrule"]
-    legend = f"% Medians, with {summary.confidence:.0%} confidence intervals. Needs \\usepackage{{booktabs}}."
+    level = f", with {summary.confidence:.0%} confidence intervals" if summary.confidence else ""
+    legend = f"% Medians{level}. Needs \\usepackage{{booktabs}}."
     return "\n".join([legend, *lines, r"\end{tabular}", ""])
 
 
@@ -79,11 +80,9 @@ def has_faster_sequential(summary: Summary) -> bool:
     return any(point.speedup_over_fastest != point.speedup for point in summary.points)
 
 
-def noise_warning(summary: Summary) -> str | None:
-    intervals = [point.seconds_interval for point in summary.points if not point.labels]
-    if any(high > NOISY * low for low, high in filter(None, intervals)):
-        return "Some intervals are wide. More --repeats, more --steps or a quieter machine would narrow them."
-    return None
+def result_name(summary: Summary) -> str:
+    """What every run must have in common with the sequential one."""
+    return "recalled patterns" if summary.phase == "recall" else "weights"
 
 
 def measured(found: OptimalRanks) -> str:
@@ -98,6 +97,11 @@ def _count(ranks: int | None, at_least: bool | None) -> str:
     if ranks is None:
         return "not known"
     return f"at least {ranks}" if at_least else str(ranks)
+
+
+def _route(point: Point) -> str:
+    """A single row of ranks has nothing to reduce."""
+    return point.reduce if point.ranks > 1 and point.partition in ("patterns", "grid") else "-"
 
 
 def _note(point: Point) -> str:

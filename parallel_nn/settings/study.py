@@ -5,11 +5,15 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal
 
-from parallel_nn.errors import InputError, flag
+from parallel_nn.errors import InputError, flag, setting
 from parallel_nn.settings.options import Settings, option
 from parallel_nn.settings.running import RunSettings
 
 MOST_RANKS = 2**16
+RECALL_NOISE = 0.1
+"""The share of each probe's pixels that a study of recall flips."""
+
+Route = Literal["auto", "tree", "star", "sharded"]
 
 _SECONDS = {"s": 1.0, "ms": 1e-3, "us": 1e-6, "\u00b5s": 1e-6, "\u03bcs": 1e-6, "ns": 1e-9}
 _PREFIXES = {"": 1, "k": 1e3, "m": 1e6, "g": 1e9, "t": 1e12, "ki": 2**10, "mi": 2**20, "gi": 2**30}
@@ -33,12 +37,23 @@ class StudySettings(Settings):
         metavar="N[,N...]",
     )
     repeats: int = option(5, "Timed runs of each point.", least=1, most=1000)
-    steps: int | None = option(None, "End each run after this many steps. Default: about a second's worth.", least=1)
+    steps: int | None = option(
+        None, "End each run after this many steps, or chunks of probes. Default: a second's worth or more.", least=1
+    )
+    target_accuracy: float | None = option(
+        None, "Find the shortest training that reaches this test accuracy.", above=0, most=1, metavar="F"
+    )
+    batch: tuple[int, ...] | None = option(None, "The batches to compare.", least=1, metavar="N[,N...]")
+    phase: Literal["store", "recall"] | None = option(
+        None, "What to time of a Hopfield network. Default: store, or recall if its rule is dense."
+    )
     weak: bool = option(False, "Weak scaling: the patterns and the batch grow with the ranks.")
     patterns_per_rank: int | None = option(
         None, "For --weak. Default: all patterns, divided by the largest rank count.", least=1
     )
-    reduce: tuple[Literal["tree", "star"], ...] = option(("tree",), "The routes to compare.", metavar="tree,star")
+    reduce: tuple[Route, ...] | None = option(
+        None, "The routes to compare: tree, star, sharded, or auto, which is the default.", metavar="NAME[,NAME...]"
+    )
     partition: tuple[Literal["patterns", "neurons", "layers", "grid"], ...] | None = option(
         None, "The partitions to compare. Default: the model's choice.", metavar="NAME[,NAME...]"
     )
@@ -55,11 +70,24 @@ class StudySettings(Settings):
         if isinstance(self.ranks, str):
             object.__setattr__(self, "ranks", _counts(self.ranks))
         super().__post_init__()
-        for name in ("ranks", "reduce", "partition", "dedicated_master"):
+        for name in ("ranks", "reduce", "partition", "dedicated_master", "batch"):
             if getattr(self, name) == ():
                 raise InputError(f"{flag(name)} is empty. Give at least one value, or leave it out.")
         if self.patterns_per_rank and not self.weak:
             raise InputError("--patterns-per-rank sizes a study of weak scaling. Add --weak, or leave it out.")
+        target = setting("target_accuracy")
+        if len(self.batch or ()) > 1 and not self.target_accuracy:
+            raise InputError(f"Batches learn differently, so they compare only at one accuracy. Add {target}.")
+        if self.target_accuracy and self.weak:
+            raise InputError(f"{setting('weak')} trains on a part of the data. Leave it out, or {target}.")
+        if self.phase == "recall" and (unused := self.setting_of_training):
+            raise InputError(f"Recall only shares out its probes. Leave out {setting(unused)}, or {setting('phase')}.")
+
+    @property
+    def setting_of_training(self) -> str | None:
+        """One that was given, and that would mean nothing to recall."""
+        names = ("weak", "reduce", "partition", "dedicated_master")
+        return next((name for name in names if getattr(self, name) != getattr(StudySettings, name)), None)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -72,6 +100,9 @@ class PlanSettings(Settings):
     bandwidth: str | None = option(None, "Between nodes, such as 1Gbit or 125MB. Default: as measured.", metavar="RATE")
     lanes: int | None = option(None, "Predict for this many lanes, and not the study's.", least=1, most=MOST_RANKS)
     batch: int | None = option(None, "Predict for this batch, and not the study's.", least=1)
+    epochs: int | None = option(None, "Predict for this many epochs. Default: as `train` would take.", least=1)
+    blocks: int | None = option(None, "Predict for this many blocks of neurons.", least=1, most=MOST_RANKS)
+    reduce: Route = option("auto", "Predict for this route; auto takes the fastest.")
 
     def __post_init__(self) -> None:
         super().__post_init__()

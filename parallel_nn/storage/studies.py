@@ -13,7 +13,8 @@ from parallel_nn.errors import InputError
 from parallel_nn.storage.files import publishing, require_distinct, require_writable
 from parallel_nn.storage.runs import get_json, open_hdf5, put_json
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+"""Each file has its own. Format 2 added the settings as given, the problem, routes, batches, recall and targets."""
 FIGURES = ("speedup", "time", "ranks")
 RESULTS = (
     "results.h5",
@@ -29,7 +30,7 @@ Json = dict[str, Any]
 
 
 class StudyFolder:
-    """study.h5 says what is studied, and measurements/ holds the runs and the calibrations."""
+    """study.h5 says what is studied, and measurements/ holds the runs, calibrations and searches."""
 
     def __init__(self, path: Path) -> None:
         self.path = Path(path)

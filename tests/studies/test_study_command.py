@@ -43,17 +43,17 @@ def script(folder, text):
 
 def test_a_study_compares_routes_and_gives_the_weights_of_train(tmp_path, cli_json):
     options = "--hidden", 16, "--epochs", 2
-    study = cli_json("study", "elman", *STUDY[2:], *options, "--ranks", 2, "--reduce", "tree,star")
+    study = cli_json("study", "elman", *STUDY[2:], *options, "--ranks", 2, "--reduce", "star,sharded")
     trained = cli_json("train", "elman", "data.npz", *options, "--out", "run.h5", "-n", 1)
     assert [(point["reduce"], point["ranks"]) for point in study["points"]] == [
-        (route, ranks) for route in ("tree", "star") for ranks in (1, 2)
+        (route, ranks) for route in ("star", "sharded") for ranks in (1, 2)
     ]
     assert study["identical_weights"]
     assert {point["weights_sha256"] for point in study["points"]} == {trained["weights_sha256"]}
     pair = study["points"][1]
     assert pair["predicted_seconds"] > 0 and pair["startup_seconds"] > 0
     assert pair["labels"] == ["oversubscribed"] * (usable_cores() < 2)
-    assert pair["per_rank"][1]["bytes_sent"] >= 8 * study["constants"]["compute"]["patterns, tree"]["partial_bytes"]
+    assert pair["per_rank"][1]["bytes_sent"] >= 8 * study["constants"]["compute"]["patterns, star"]["partial_bytes"]
     assert study["environment"]["mpi"]
     assert {path.name for path in (tmp_path / "study").iterdir()} == {*RESULTS, "study.h5", "measurements"}
     with (tmp_path / "study" / "table.csv").open() as table, h5py.File(tmp_path / "study" / "results.h5") as results:
@@ -106,6 +106,18 @@ def test_weak_scaling_checks_each_size_against_a_sequential_run_of_its_own(tmp_p
     assert two["efficiency"] == pytest.approx(one["seconds"] / two["seconds"])
     runs = [record for record in StudyFolder(tmp_path / "study").records() if record["kind"] == "run"]
     assert {run["case"]["ranks"] for run in runs if run["weights_sha256"] == two["weights_sha256"]} == {1, 2}
+
+
+def test_a_hopfield_study_times_recall_on_real_ranks_and_says_so(tmp_path, cli_json):
+    study = cli_json("study", "hopfield", *STUDY[2:], "--ranks", 2, "--steps", 2)
+    one, two = study["points"]
+    assert (study["phase"], study["identical_weights"], two["ranks"]) == ("recall", True, 2)
+    assert two["per_rank"][1]["bytes_sent"] >= 36 * two["patterns"] / 2 and one["predicted_seconds"] > 0
+    page = (tmp_path / "study" / "report.html").read_text()
+    assert "recall from the hopfield model" in page and "120 patterns of shape 6 x 6" in page
+    assert "parallel-nn study hopfield data.npz --ranks 2 --repeats 1 --steps 2 --out study" in page
+    plan = cli_json("plan", "study")
+    assert plan["recall_options"][-2:] == ["-n", str(plan["optimal_ranks"])] and plan["optimal_ranks"] <= 2
 
 
 def test_under_a_launcher_a_study_says_what_to_do_instead(tmp_path, cli):

@@ -1,5 +1,6 @@
 import pytest
 
+from parallel_nn.cluster.update.catalogue import STRATEGIES
 from parallel_nn.errors import InputError
 from parallel_nn.settings.study import PlanSettings, StudySettings
 from parallel_nn.studies.analysis.planning import plan
@@ -50,7 +51,9 @@ def test_a_damaged_measurement_is_named(tmp_path):
 
 
 def planned(folder, work, reduce="tree", **settings):
-    return plan(write_study(folder, {1: [10], 2: [5]}, work=work, reduce=reduce), PlanSettings(**settings))
+    return plan(
+        write_study(folder, {1: [10], 2: [5]}, work=work, reduce=reduce), PlanSettings(reduce=reduce, **settings)
+    )
 
 
 def test_a_plan_is_for_the_whole_training_on_the_described_cluster(tmp_path):
@@ -84,9 +87,29 @@ def test_a_plan_names_the_limit_and_the_setting_that_lifts_it(tmp_path, work, se
 
 def test_a_remedy_predicts_what_a_plan_with_its_setting_predicts(tmp_path):
     remedies = {remedy.setting: remedy for remedy in planned(tmp_path, workload(16)).remedies}
-    wider = plan(tmp_path, PlanSettings(lanes=64))
+    wider = plan(tmp_path, PlanSettings(lanes=64, reduce="tree"))
     assert remedies["--lanes 64"].optimal_ranks == wider.optimal_ranks == 64
     assert remedies["--lanes 64"].seconds == min(point.seconds for point in wider.points)
+
+
+def test_a_plan_takes_the_fastest_route_whichever_was_timed_and_advises_no_other_batch(tmp_path):
+    network = {"cores_per_node": 1, "latency": "1us", "bandwidth": "80Mbit", "max_ranks": 64}
+    found = plan(write_study(tmp_path, {1: [10], 2: [5]}, work=workload(64), reduce="star"), PlanSettings(**network))
+    assert found.reduce != "star" and {found.reduce, *(each.reduce for each in found.alternatives)} == set(STRATEGIES)
+    assert all(found.seconds <= each.seconds for each in found.alternatives)
+    assert found.options[-4:] == ["--reduce", found.reduce, "-n", str(found.optimal_ranks)]
+    assert not any("--batch" in remedy.options for remedy in found.remedies)
+
+
+def test_a_range_spans_the_calibrations_and_a_plan_says_when_they_are_noisy_or_stretched(tmp_path):
+    def warned(name, paces, **settings):
+        found = plan(write_study(tmp_path / name, {1: [10], 2: [5]}, paces=paces), PlanSettings(**settings))
+        return found.points[0].seconds_range, " ".join(found.warnings)
+
+    between, said = warned("noisy", (0.8, 1.0, 1.4), max_ranks=1)
+    assert between == pytest.approx((40 / 1.1, 70 * 1.1)) and "differ by 75%" in said and "stretched" not in said
+    between, said = warned("steady", (1.0, 1.0), cores_per_node=64)
+    assert between == pytest.approx((50 / 1.1, 55)) and "noisy" not in said and "stretched here to 16" in said
 
 
 def test_the_plan_command_marks_its_figures_as_predictions_and_refuses_what_is_no_study(tmp_path, cli):

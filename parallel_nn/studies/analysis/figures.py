@@ -3,9 +3,10 @@
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 
+from parallel_nn.models.model import Problem
 from parallel_nn.storage.runs import RankTiming
 from parallel_nn.storage.studies import Json
-from parallel_nn.studies.records import Host
+from parallel_nn.studies.records import Host, Trial
 
 Interval = tuple[float, float] | None
 """A confidence interval, which takes two runs."""
@@ -18,7 +19,10 @@ class SeriesSettings:
     partition: str
     lanes: int
     blocks: int | None
+    batch: int | None
+    """None where every step takes all patterns."""
     reduce: str
+    """Of a point, the route that it took. A series may have "auto"."""
     dedicated_master: bool
 
 
@@ -56,6 +60,8 @@ class Point(SeriesSettings):
     patterns: int
     steps: int
     repeats: int
+    repetitions: int
+    """Of the training within the launch of median length."""
     all_seconds: list[float]
     per_rank: list[RankFigures]
     """Of the run of median length."""
@@ -86,6 +92,57 @@ class FastestSequential:
     lanes: int
     blocks: int | None
     seconds: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class Recommendation:
+    series: str
+    ranks: int
+    reduce: str
+    speedup: float
+    speedup_interval: Interval
+    efficiency: float
+    advice: str
+    reason: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Choice:
+    """One way to train to a target accuracy."""
+
+    series: str
+    batch: int
+    ranks: int
+    reduce: str
+    epochs: int
+    steps: int
+    accuracy: float
+    seconds: float
+    core_hours: float
+    options: list[str]
+    """The words that make `train` do this run."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class BatchFigures:
+    """A search's result. The last three are None if no trial reached the target."""
+
+    batch: int
+    lanes: int
+    trials: list[Trial]
+    epochs: int | None
+    steps: int | None
+    accuracy: float | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class TargetFigures:
+    accuracy: float
+    batches: list[BatchFigures]
+    soonest: Choice | None
+    cheapest: Choice | None
+    sequential: Choice | None
+    """The soonest on one rank."""
 
 
 @dataclass(frozen=True)
@@ -122,12 +179,20 @@ class Environment:
     versions: dict[str, str]
     began: str
     ended: str
+    commands: list[str]
 
 
 @dataclass(frozen=True, kw_only=True)
 class Summary:
     model: str
     data: str
+    problem: Problem | None
+    phase: str
+    """What was timed: "train", or of a Hopfield network "store" or "recall".
+    """
+    recommendation: Recommendation
+    target: TargetFigures | None
+    warnings: list[str]
     scaling: str
     steps: int
     sequential_seconds: float
@@ -135,7 +200,8 @@ class Summary:
     identical_weights: bool
     best_series: str
     optimal_ranks: OptimalRanks
-    confidence: float
+    confidence: float | None
+    """The level of the intervals, if there are any."""
     points: list[Point]
     series: list[SeriesFigures]
     constants: Constants

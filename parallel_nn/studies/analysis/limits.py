@@ -6,18 +6,22 @@ from dataclasses import dataclass, replace
 from parallel_nn.cost_model import optimum
 from parallel_nn.cost_model.hardware import Curve, Hardware, Wire
 from parallel_nn.cost_model.timing import CostModel
+from parallel_nn.errors import InputError, flag
+from parallel_nn.studies.analysis.candidates import Candidate
 
 FACTOR = 4
 """By which a setting is raised on trial."""
 WORTH_TELLING = 1.05
 
+LARGER_BATCH = f"`study {flag('target_accuracy')} A {flag('batch')} N,N` measures whether a larger batch pays."
 REASONS = {
-    "max-ranks": "It is still gaining at --max-ranks; raise that to see where it ends.",
-    "lanes": "Every lane has a rank, and further ranks would be idle; --lanes lifts that, up to the batch.",
-    "batch": "Every rank is down to one pattern a step; a larger --batch, with more --lanes, lifts that.",
+    "max-ranks": f"It is still gaining at {flag('max_ranks')}; raise that to see where it ends.",
+    "lanes": f"Every lane has a rank, and further ranks would be idle; {flag('lanes')} lifts that, up to the batch.",
+    "batch": f"Every rank is down to one pattern a step. {LARGER_BATCH}",
     "patterns": "Every rank is down to one pattern; only more data lifts that.",
-    "blocks": "Every block of neurons has a rank; --blocks lifts that, and so does --partition grid.",
-    "layers": "Every layer has a rank; --partition patterns or grid can use more.",
+    "probes": "Every rank is down to one chunk of probes; only more probes lift that.",
+    "blocks": f"Every block of neurons has a rank; {flag('blocks')} lifts that, and so does {flag('partition')} grid.",
+    "layers": f"Every layer has a rank; {flag('partition')} patterns or grid can use more.",
     "bandwidth": "More ranks would spend more on moving bytes than they save.",
     "latency": "More ranks would spend more on the latency of messages than they save.",
     "overhead": "A rank's share is too small to outweigh the fixed costs of a step: merges, the update and the loop.",
@@ -31,6 +35,7 @@ class Remedy:
     setting: str
     optimal_ranks: int
     seconds: float
+    options: list[str]
 
 
 @dataclass(frozen=True)
@@ -41,36 +46,24 @@ class Diagnosis:
     remedies: list[Remedy]
 
 
-def diagnosis(
-    model: CostModel, partition: str, seconds: Mapping[int, float], max_ranks: int, cores_per_node: int
-) -> Diagnosis:
+def diagnosis(candidate: Candidate, seconds: Mapping[int, float], max_ranks: int, cores_per_node: int) -> Diagnosis:
     """The limit of a predicted curve, and each change of setting that is predicted to pay, the best first."""
-    limit, remedies = _limit(model, partition, seconds, max_ranks, cores_per_node), []
-    for setting, changed in _changes(model, partition):
-        curve = optimum.curve(changed, max_ranks, cores_per_node)
+    limit, remedies = _limit(candidate, seconds, cores_per_node), []
+    for setting, changed in _changes(candidate):
+        curve = optimum.curve(changed.model, max_ranks, cores_per_node)
         if min(seconds.values()) > WORTH_TELLING * min(curve.values()):
-            remedies.append(Remedy(setting, optimum.fastest(curve), min(curve.values())))
-    advice = REASONS[limit] + (_way_out(model, partition) if limit in ("bandwidth", "latency", "overhead") else "")
+            ranks = optimum.fastest(curve)
+            remedies.append(Remedy(setting, ranks, curve[ranks], changed.recipe.options(ranks, changed.model.strategy)))
+    advice = REASONS[limit] + (_way_out(candidate) if limit in ("bandwidth", "latency", "overhead") else "")
     return Diagnosis(limit, advice, sorted(remedies, key=lambda remedy: remedy.seconds))
 
 
-def resized(model: CostModel, batch: int | None = None, lanes: int | None = None) -> CostModel:
-    """The same epochs with another batch or other lanes."""
-    work = replace(model.work, lanes=lanes or model.work.lanes)
-    if batch:
-        batch = min(batch, work.patterns)
-        work = replace(work, batch=batch, epoch_steps=-(-work.patterns // batch))
-    # The kernels go on taking about as many patterns at once, in a power of two of lanes.
-    patterns_at_once = model.work.together * model.work.most_lanes / model.work.lanes
-    lanes_at_once = max(1, int(patterns_at_once * work.lanes / work.most_lanes))
-    together = 2 ** (lanes_at_once.bit_length() - 1)
-    work = replace(work, together=together if model.work.together > 1 else 1)
-    return replace(model, work=work, steps=max(1, model.steps * work.epoch_steps // model.work.epoch_steps))
-
-
-def _limit(model: CostModel, partition: str, seconds: Mapping[int, float], max_ranks: int, cores_per_node: int) -> str:
+def _limit(candidate: Candidate, seconds: Mapping[int, float], cores_per_node: int) -> str:
+    model, partition = candidate.model, candidate.cut.partition
     work, best = model.work, optimum.fastest(seconds)
     if best == work.most_ranks(model.dedicated):
+        if candidate.recipe.results.subject.probes:
+            return "probes"
         if partition in ("neurons", "layers"):
             return "blocks" if partition == "neurons" else "layers"
         return "lanes" if work.lanes < work.most_lanes else "batch" if work.most_lanes < work.patterns else "patterns"
@@ -94,22 +87,28 @@ def _with_ideal_links(model: CostModel, latency_share: float) -> CostModel:
     return replace(model, hardware=Hardware(real.compute, ideal(real.within), ideal(real.between), longest_nap=0.0))
 
 
-def _way_out(model: CostModel, partition: str) -> str:
-    ways = ["--reduce tree"] if model.strategy == "star" and model.work.lanes > 3 else []
-    if model.work.batch:
-        other = "--partition neurons (for a large network)" if partition == "patterns" else "--partition patterns"
-        ways += ["a larger --batch", other]
-    else:
+def _way_out(candidate: Candidate) -> str:
+    model, partition = candidate.model, flag("partition")
+    ways = [f"{flag('reduce')} tree"] if model.strategy == "star" and model.work.lanes > 3 else []
+    if not model.work.batch:
         ways.append("more patterns")
-    return f" That is lifted by {', by '.join(ways)}, or by more cores on one node."
+    elif candidate.cut.partition == "patterns":
+        ways.append(f"{partition} neurons (for a large network)")
+    else:
+        ways.append(f"{partition} patterns")
+    lifted = f" That may be lifted by {', by '.join(ways)}, or by more cores on one node."
+    return f"{lifted} {LARGER_BATCH}" if model.work.batch else lifted
 
 
-def _changes(model: CostModel, partition: str) -> Iterator[tuple[str, CostModel]]:
-    work = model.work
-    if model.strategy == "star":
-        yield "--reduce tree", replace(model, strategy="tree")
-    if partition != "neurons" and (lanes := min(FACTOR * work.lanes, work.most_lanes)) > work.lanes:
-        yield f"--lanes {lanes}", resized(model, lanes=lanes)
-    if work.batch and (batch := min(FACTOR * work.batch, work.patterns)) > work.batch:
-        lanes = work.lanes if partition == "neurons" else min(FACTOR * work.lanes, batch)
-        yield f"--batch {batch}" + f" --lanes {lanes}" * (lanes > 1), resized(model, batch, lanes)
+def _changes(candidate: Candidate) -> Iterator[tuple[str, Candidate]]:
+    """Those that leave the learning alone but for rounding. Another batch would need a measurement."""
+    work, cut = candidate.model.work, candidate.cut
+    if candidate.model.strategy == "star":
+        yield f"{flag('reduce')} tree", candidate.by("tree")
+    lanes = min(FACTOR * work.lanes, work.most_lanes)
+    finer = {"lanes": lanes} if cut.partition != "neurons" and lanes > work.lanes else {}
+    for name, count in (finer | ({"blocks": FACTOR * cut.blocks} if cut.blocks else {})).items():
+        try:
+            yield f"{flag(name)} {count}", candidate.changed(**{name: count})
+        except InputError:  # the problem allows no more
+            continue

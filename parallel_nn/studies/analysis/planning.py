@@ -1,17 +1,23 @@
 """Advice on rank counts for a described cluster, from a study's constants. Everything here is a prediction."""
 
 import math
-from dataclasses import dataclass, replace
+from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from parallel_nn.cost_model import optimum
 from parallel_nn.cost_model.hardware import ASSUMED_BETWEEN, Wire
-from parallel_nn.cost_model.timing import CostModel
-from parallel_nn.errors import InputError
-from parallel_nn.settings.study import PlanSettings
-from parallel_nn.studies.analysis.figures import SeriesSettings
-from parallel_nn.studies.analysis.limits import Remedy, diagnosis, resized
+from parallel_nn.errors import InputError, flag
+from parallel_nn.settings.study import RECALL_NOISE, PlanSettings
+from parallel_nn.settings.words import option_words
+from parallel_nn.studies.analysis import targets
+from parallel_nn.studies.analysis.candidates import Candidate, Recipe, routes_for
+from parallel_nn.studies.analysis.figures import SeriesSettings, TargetFigures
+from parallel_nn.studies.analysis.limits import LARGER_BATCH, Remedy, diagnosis
 from parallel_nn.studies.analysis.results import Results, Series
+from parallel_nn.studies.analysis.trust import Trust
+from parallel_nn.studies.cases import Case
 
 LEAST_LATENCY_SECONDS = 1e-9
 """The closed form divides by the latency."""
@@ -34,6 +40,9 @@ class PredictedPoint:
     ranks: int
     nodes: int
     seconds: float
+    seconds_range: tuple[float, float]
+    startup_seconds: float
+    """Not a part of any other figure."""
     speedup: float
     efficiency: float
     core_hours: float
@@ -42,9 +51,10 @@ class PredictedPoint:
 
 @dataclass(frozen=True)
 class Alternative:
-    """The best of another series of the study."""
+    """The best of another series of the study, or of another route."""
 
     series: str
+    reduce: str
     optimal_ranks: int
     seconds: float
 
@@ -57,8 +67,18 @@ class Advice(SeriesSettings):
     """Marks the figures as predicted, and not measured."""
     model: str
     series: str
-    batch: int | None
+    phase: str
+    patterns: int
+    epochs: int
     steps: int
+    seconds: float
+    startup_seconds: float
+    options: list[str]
+    """The words that make `train` do the recommended run."""
+    recall_options: list[str] | None
+    """If recall was timed, `options` store the memory, and these words are for `recall`."""
+    target: TargetFigures | None
+    warnings: list[str]
     optimal_ranks: int
     optimal_at_least: bool
     efficient_ranks: int
@@ -71,26 +91,58 @@ class Advice(SeriesSettings):
     alternatives: list[Alternative]
 
 
+class Priced(NamedTuple):
+    candidate: Candidate
+    name: str
+    """Of its series."""
+    seconds: dict[int, float]
+    """By ranks."""
+
+    @property
+    def ranks(self) -> int:
+        return optimum.fastest(self.seconds)
+
+    @property
+    def least(self) -> float:
+        return min(self.seconds.values())
+
+
 def plan(path: Path, settings: PlanSettings) -> Advice:
-    """The whole training's time over rank counts, for whichever of the study's series is predicted to be fastest."""
+    """The whole training's time over rank counts, for the series and the route that are predicted to be fastest."""
     results = Results.read(path)
     cluster, network = _cluster(results, settings)
-    most, node = cluster.max_ranks, cluster.cores_per_node
-    models = {series: model for series in results.series() if (model := _whole(results, series, network, settings))}
-    if not models:
+    most, node, names, subject = cluster.max_ranks, cluster.cores_per_node, results.names(), results.subject
+    candidates = [
+        Candidate.of(recipe, network, route)
+        for recipe in _recipes(results, settings)
+        for route in routes_for(results, recipe.series, settings.reduce)
+    ]
+    if not candidates:
         raise InputError(f"The study in {path} has no finished calibration. Run its command again to go on.")
-    names, curves = results.names(), {series: optimum.curve(model, most, node) for series, model in models.items()}
-    best = min(curves, key=lambda series: min(curves[series].values()))
-    model, seconds = models[best], curves[best]
-    fastest, found = optimum.fastest(seconds), diagnosis(model, best.cut.partition, seconds, most, node)
+    priced = [Priced(each, names[each.recipe.series], optimum.curve(each.model, most, node)) for each in candidates]
+    best = min(priced, key=lambda each: each.least)
+    candidate, seconds, fastest = best.candidate, best.seconds, best.ranks
+    model, cut, trust = candidate.model, candidate.cut, Trust(candidate, node)
+    found = diagnosis(candidate, seconds, most, node)
     return Advice(
-        *best.cut._replace(lanes=model.work.lanes),
-        best.reduce,
-        best.dedicated_master,
-        model=results.subject.model,
-        series=names[best],
-        batch=model.work.batch,
+        cut.partition,
+        cut.lanes,
+        cut.blocks,
+        model.work.batch,
+        model.strategy,
+        model.dedicated,
+        model=subject.model,
+        series=best.name,
+        phase=subject.phase,
+        patterns=model.work.patterns,
+        epochs=model.steps // model.work.epoch_steps,
         steps=model.steps,
+        seconds=seconds[fastest],
+        startup_seconds=_startup_seconds(candidate.recipe, fastest),
+        options=candidate.recipe.options(fastest, model.strategy),
+        recall_options=option_words({"noise": RECALL_NOISE, "n_ranks": fastest}) if subject.probes else None,
+        target=_target(results, priced) if candidate.recipe.trial else None,
+        warnings=[*trust.warnings(fastest), *_warnings(candidate, cluster, fastest)],
         optimal_ranks=fastest,
         optimal_at_least=fastest == most < model.work.most_ranks(model.dedicated),
         efficient_ranks=optimum.largest_efficient(seconds),
@@ -99,13 +151,80 @@ def plan(path: Path, settings: PlanSettings) -> Advice:
         advice=found.advice,
         remedies=found.remedies,
         cluster=cluster,
-        points=_points(model, seconds, cluster),
-        alternatives=[
-            Alternative(names[series], optimum.fastest(curve), min(curve.values()))
-            for series, curve in curves.items()
-            if series != best
-        ],
+        points=_points(best, trust, cluster),
+        alternatives=_alternatives(best, priced),
     )
+
+
+def _alternatives(best: Priced, priced: list[Priced]) -> list[Alternative]:
+    """The best series on its other routes, and each other series on its own best."""
+    slowest_first = sorted(priced, key=lambda each: each.least, reverse=True)
+    others = {each.name: each for each in slowest_first if each.name != best.name}
+    routes = [each for each in priced if each.name == best.name and each is not best]
+    return [
+        Alternative(each.name, each.candidate.model.strategy, each.ranks, each.least)
+        for each in [*routes, *others.values()]
+    ]
+
+
+def _recipes(results: Results, settings: PlanSettings) -> list[Recipe]:
+    """One for each series, less those that differ only in their route. Batches compare only at a measured target."""
+    changes = {name: value for name in ("batch", "lanes", "blocks", "epochs") if (value := getattr(settings, name))}
+    distinct = {(each.cut, each.dedicated_master): each for each in results.series()}
+    every = [each for each in distinct.values() if each.cut in results.calibrations]
+    of_batch = [each for each in every if settings.batch and results.workload(Case(each.cut)).batch == settings.batch]
+    to_target = list(filter(None, (Recipe.to_target(results, each) for each in (of_batch if changes else every))))
+    if to_target and changes.keys() <= {"batch"}:
+        return to_target
+    alike = of_batch or [each for each in every if each.cut.batch == every[0].cut.batch]
+    return [Recipe(results, each, changes) for each in _concerned(alike, settings)]
+
+
+def _concerned(every: list[Series], settings: PlanSettings) -> list[Series]:
+    """In a comparison, lanes and blocks go to the partitions that have them."""
+    if settings.blocks:
+        every = [each for each in every if each.cut.blocks] or every[:1]
+    if settings.lanes:
+        every = [each for each in every if each.cut.partition != "neurons"] or every
+    return every
+
+
+def _target(results: Results, priced: list[Priced]) -> TargetFigures | None:
+    choices = [
+        targets.choice(each.candidate.recipe, each.name, ranks, each.candidate.model.strategy, each.seconds[ranks])
+        for each in priced
+        for ranks in {1, each.ranks, _cheapest(each.seconds)}
+    ]
+    return targets.figures(results, choices)
+
+
+def _cheapest(seconds: dict[int, float]) -> int:
+    return min(seconds, key=lambda ranks: ranks * seconds[ranks])
+
+
+def _startup_seconds(recipe: Recipe, ranks: int) -> float:
+    """Reading the data, and the start of the study's largest launch that is no larger and had a core for each rank."""
+    results = recipe.results
+    first, *others = results.series()[recipe.series]
+    fitting = [case for case in others if case.ranks <= ranks and "oversubscribed" not in results.labels(case)]
+    return results.subject.reading_seconds + results.startup_seconds([first, *fitting][-1])
+
+
+def _warnings(candidate: Candidate, cluster: Cluster, ranks: int) -> Iterator[str]:
+    recipe, work = candidate.recipe, candidate.model.work
+    results, timed = recipe.results, recipe.results.runs(recipe.largest)[0]
+    if ranks > cluster.cores_per_node and "assumed" in (cluster.latency_source, cluster.bandwidth_source):
+        measure = f"`doctor` on two nodes measures it, for {flag('latency')} and {flag('bandwidth')}"
+        yield f"The link between nodes is assumed. {measure}."
+    if work.batch != timed.workload.batch:
+        yield f"Batch {work.batch} learns differently, and its accuracy was not measured. {LARGER_BATCH}"
+    elif results.searches and not recipe.trial:
+        yield "This run is not one that the study saw reach its target accuracy."
+    may_end = candidate.settings.get("validation") or candidate.settings.get("rule") in ("perceptron", "piecewise")
+    if may_end and not recipe.trial and timed.steps < candidate.model.steps:
+        yield f"This training may end early, so {candidate.model.steps:,} steps are the most that it takes."
+    if results.subject.given is None:
+        yield "This folder's format does not hold the data's options. Add those of the study to the ones printed."
 
 
 def _cluster(results: Results, settings: PlanSettings) -> tuple[Cluster, Wire]:
@@ -126,24 +245,9 @@ def _cluster(results: Results, settings: PlanSettings) -> tuple[Cluster, Wire]:
     return cluster, network
 
 
-def _whole(results: Results, series: Series, network: Wire, settings: PlanSettings) -> CostModel | None:
-    """The model of the series' largest problem, trained to its end, on the cluster."""
-    case = max(results.series()[series], key=lambda case: case.size)
-    if not (model := results.cost_model(series, case)):
-        return None
-    ended_early = model.steps < results.subject.steps
-    steps = model.steps if ended_early else model.work.steps
-    model = replace(model, steps=steps, hardware=replace(model.hardware, between=network))
-    if settings.batch and not model.work.batch:
-        raise InputError(f"The {results.subject.model} model takes all patterns in each step. Leave out --batch.")
-    model = resized(model, settings.batch, None if series.cut.partition == "neurons" else settings.lanes)
-    if settings.lanes and settings.lanes > model.work.most_lanes:
-        raise InputError(f"--lanes {settings.lanes} is more than the {model.work.most_lanes} patterns of a step.")
-    return model
-
-
-def _points(model: CostModel, seconds: dict[int, float], cluster: Cluster) -> list[PredictedPoint]:
+def _points(best: Priced, trust: Trust, cluster: Cluster) -> list[PredictedPoint]:
     """The curve, and beyond it some counts that would leave ranks idle, to show what they would cost."""
+    model, seconds = best.candidate.model, best.seconds
     doublings = {*(2**power for power in range(cluster.max_ranks.bit_length())), cluster.max_ranks}
     idle = {ranks: model.seconds_on(ranks, cluster.cores_per_node) for ranks in doublings - set(seconds)}
     return [
@@ -151,6 +255,8 @@ def _points(model: CostModel, seconds: dict[int, float], cluster: Cluster) -> li
             ranks=ranks,
             nodes=math.ceil(ranks / cluster.cores_per_node),
             seconds=time,
+            seconds_range=trust.seconds_range(ranks, time),
+            startup_seconds=_startup_seconds(best.candidate.recipe, ranks),
             speedup=seconds[1] / time,
             efficiency=seconds[1] / time / ranks,
             core_hours=ranks * time / 3600,

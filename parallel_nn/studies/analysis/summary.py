@@ -10,57 +10,79 @@ from typing import NamedTuple
 
 from parallel_nn.cost_model import optimum
 from parallel_nn.cost_model.hardware import Wire
-from parallel_nn.studies.analysis import figures, intervals
+from parallel_nn.studies.analysis import figures, intervals, targets, verdict
+from parallel_nn.studies.analysis.candidates import routes_for
 from parallel_nn.studies.analysis.figures import OptimalRanks, Point, SeriesFigures, Summary
 from parallel_nn.studies.analysis.intervals import Estimate
 from parallel_nn.studies.analysis.results import Results, Series
-from parallel_nn.studies.cases import Case
+from parallel_nn.studies.cases import Case, Cut
 
 
 def summarise(path: Path) -> Summary:
     results = Results.read(path)
-    names, points, all_series = results.names(), [], []
+    names, points, all_series, choices = results.names(), [], [], []
     for series, cases in results.series().items():
         own = [_point(results, series, names[series], case) for case in cases]
         all_series.append(_series_figures(results, series, own))
+        choices += targets.measured_choices(results, series, own)
         points += own
-    best = min(all_series, key=lambda each: each.best_seconds)
-    fastest = _fastest_sequential(results)
+    target = targets.figures(results, choices)
+    points, warnings = verdict.checked(points, target)
+    best = _best_series(all_series, target)
+    cut = next(series.cut for series, name in names.items() if name == best.name)
+    fastest, subject = _fastest_sequential(results, cut), results.subject
+    own = [point for point in points if point.series == best.name]
     return Summary(
-        model=results.subject.model,
-        data=results.subject.data,
-        scaling="weak" if results.subject.weak else "strong",
-        steps=points[0].steps,
+        model=subject.model,
+        data=subject.data,
+        problem=subject.problem,
+        phase=subject.phase,
+        recommendation=verdict.recommendation(own, best, target, several_series=len(all_series) > 1),
+        target=target,
+        warnings=warnings,
+        scaling="weak" if subject.weak else "strong",
+        steps=own[0].steps,
         sequential_seconds=best.sequential_seconds,
-        fastest_sequential=figures.FastestSequential(*fastest.cut, statistics.median(_seconds(results, fastest))),
+        fastest_sequential=figures.FastestSequential(
+            fastest.cut.partition, fastest.cut.lanes, fastest.cut.blocks, statistics.median(results.seconds(fastest))
+        ),
         identical_weights=all(_is_identical(results, case) for case in results.launches),
         best_series=best.name,
         optimal_ranks=best.optimal_ranks,
-        confidence=intervals.LEVEL,
+        confidence=intervals.LEVEL if any(point.seconds_interval for point in points) else None,
         points=points,
         series=all_series,
         constants=figures.Constants(_link(results.within()), _link(results.between()), _compute_constants(results)),
         environment=_environment(results),
-        settings=results.subject.settings,
+        settings=results.runs(Case(cut))[0].settings if cut.batch else subject.settings,
     )
+
+
+def _best_series(all_series: Sequence[SeriesFigures], target: figures.TargetFigures | None) -> SeriesFigures:
+    """The soonest at the target. Without that, only the series of the first batch compare."""
+    if target and target.soonest:
+        return next(each for each in all_series if each.name == target.soonest.series)
+    return min((each for each in all_series if each.batch == all_series[0].batch), key=lambda each: each.best_seconds)
 
 
 def _point(results: Results, series: Series, name: str, case: Case) -> Point:
     runs, ranks = results.runs(case), case.ranks
     typical = sorted(runs, key=lambda run: run.seconds)[(len(runs) - 1) // 2]
-    seconds = intervals.median(_seconds(results, case))
+    seconds = intervals.median(results.seconds(case))
     speedup = _speedup(results, Case(case.cut), case)
-    over_fastest = _speedup(results, _fastest_sequential(results), case)
+    over_fastest = _speedup(results, _fastest_sequential(results, case.cut), case)
     efficiency = speedup.through(lambda value: value / ranks)
     fraction = intervals.scaled_serial_fraction if results.subject.weak else intervals.serial_fraction
     serial = speedup.through(partial(fraction, ranks=ranks)) if ranks > 1 else None
     predicted = _prediction(results, series, case)
     computing = [timing.compute for timing in typical.timings]
     elapsed = max(timing.compute + timing.communication + timing.waiting for timing in typical.timings)
-    startups = [launch.seconds_in_all - launch.measured.working_seconds for launch in results.launches[case]]
     return Point(
-        *series.cut,
-        series.reduce,
+        case.cut.partition,
+        case.cut.lanes,
+        case.cut.blocks,
+        typical.workload.batch,
+        results.route(series, case),
         series.dedicated_master,
         series=name,
         ranks=ranks,
@@ -77,16 +99,17 @@ def _point(results: Results, series: Series, name: str, case: Case) -> Point:
         speedup_over_fastest_interval=over_fastest.interval,
         predicted_seconds=predicted.seconds,
         predicted_speedup=predicted.speedup,
-        prediction_error=predicted.error,
+        prediction_error=results.prediction_error(series, case),
         load_balance=statistics.mean(computing) / max(computing),
         communication_efficiency=max(computing) / elapsed,
-        startup_seconds=statistics.median(startups),
+        startup_seconds=results.startup_seconds(case),
         identical_weights=_is_identical(results, case),
         weights_sha256=typical.weights_sha256,
         patterns=typical.workload.patterns,
         steps=typical.steps,
         repeats=len(runs),
-        all_seconds=_seconds(results, case),
+        repetitions=typical.repetitions,
+        all_seconds=results.seconds(case),
         per_rank=[
             figures.RankFigures(**asdict(timing), rank=rank, binding=typical.place.binding[rank])
             for rank, timing in enumerate(typical.timings)
@@ -94,15 +117,11 @@ def _point(results: Results, series: Series, name: str, case: Case) -> Point:
     )
 
 
-def _seconds(results: Results, case: Case) -> list[float]:
-    return [run.seconds for run in results.runs(case)]
-
-
 def _speedup(results: Results, baseline: Case, case: Case) -> Estimate:
     """In weak scaling this is the scaled speed-up, p T(1) / T(p), since p ranks do p times the work."""
     if baseline == case:
         return Estimate(1.0, None)
-    ratio = intervals.ratio(_seconds(results, baseline), _seconds(results, case))
+    ratio = intervals.ratio(results.seconds(baseline), results.seconds(case))
     return ratio.through(lambda value: value * _growth(results, case))
 
 
@@ -112,9 +131,10 @@ def _growth(results: Results, case: Case) -> float:
     return case.size * run.steps / first.steps if run.workload.batch else case.size
 
 
-def _fastest_sequential(results: Results) -> Case:
-    sequential = (case for case in results.launches if case == Case(case.cut))
-    return min(sequential, key=lambda case: statistics.median(_seconds(results, case)))
+def _fastest_sequential(results: Results, cut: Cut) -> Case:
+    """Of those with this cut's batch."""
+    sequential = (case for case in results.launches if case == Case(case.cut) and case.cut.batch == cut.batch)
+    return min(sequential, key=lambda case: statistics.median(results.seconds(case)))
 
 
 def _is_identical(results: Results, case: Case) -> bool:
@@ -124,8 +144,6 @@ def _is_identical(results: Results, case: Case) -> bool:
 class _Prediction(NamedTuple):
     seconds: float | None = None
     speedup: float | None = None
-    error: float | None = None
-    """Relative to the measured time. The model does not describe ranks that share a core, so those have none."""
 
 
 def _prediction(results: Results, series: Series, case: Case) -> _Prediction:
@@ -134,8 +152,7 @@ def _prediction(results: Results, series: Series, case: Case) -> _Prediction:
         return _Prediction()
     seconds = model.seconds(results.runs(case)[0].place.hosts)
     speedup = _growth(results, case) * sequential.seconds([0]) / seconds
-    error = seconds / statistics.median(_seconds(results, case)) - 1
-    return _Prediction(seconds, speedup, None if "oversubscribed" in results.labels(case) else error)
+    return _Prediction(seconds, speedup)
 
 
 def _series_figures(results: Results, series: Series, points: Sequence[Point]) -> SeriesFigures:
@@ -149,10 +166,16 @@ def _series_figures(results: Results, series: Series, points: Sequence[Point]) -
     if model and not results.subject.weak:
         most = model.work.most_ranks(model.dedicated)
         node = results.cores_per_node() if results.between() else most
-        searched = optimum.fastest(optimum.curve(model, most, node))
+        routes = routes_for(results, series, series.reduce)
+        curves = {route: optimum.curve(replace(model, strategy=route), most, node) for route in routes}
+        route = min(curves, key=lambda route: min(curves[route].values()))
+        model, searched = replace(model, strategy=route), optimum.fastest(curves[route])
         found = replace(found, with_enough_cores=searched, closed_form=optimum.closed_form(model, node))
     return SeriesFigures(
-        *series.cut,
+        series.cut.partition,
+        series.cut.lanes,
+        series.cut.blocks,
+        points[0].batch,
         series.reduce,
         series.dedicated_master,
         name=points[0].series,
@@ -193,4 +216,5 @@ def _environment(results: Results) -> figures.Environment:
         versions=largest.measured.versions,
         began=min(launch.finished for launch in launches),
         ended=max(launch.finished for launch in launches),
+        commands=list(dict.fromkeys(launch.command for launch in launches if launch.command)),
     )

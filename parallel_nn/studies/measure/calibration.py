@@ -199,7 +199,7 @@ def _time_group(group: list[Share], untimed: int, timed: int) -> _GroupSeconds:
 def _burst(timer: ShareTimer, count: int) -> list[float]:
     model = timer.model
     if not model.plan.shuffled:  # only the first step needs no update before it
-        return [timer.compute(0) for _ in range(min(count, 3))]
+        return [timer.compute(0) for _ in range(3 if count > 3 else 1)]
     steps = (number % model.plan.steps for number in range(count))
     return [timer.compute(step) + timer.update(step) for step in steps]
 

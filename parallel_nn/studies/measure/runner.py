@@ -25,6 +25,7 @@ from parallel_nn.cluster.launch.mpiexec import LaunchCommand
 from parallel_nn.cost_model.workload import Workload
 from parallel_nn.data.dataset import Split
 from parallel_nn.errors import ForeseenError, InputError, JobError, Stopped
+from parallel_nn.jobs.resuming import data_digest
 from parallel_nn.resources.cores import usable_cores
 from parallel_nn.settings.model import ModelSettings
 from parallel_nn.settings.running import RunSettings
@@ -34,7 +35,7 @@ from parallel_nn.storage.studies import Json, StudyFolder
 from parallel_nn.studies.cases import Case
 from parallel_nn.studies.measure import tasks
 from parallel_nn.studies.measure.design import Design, differences
-from parallel_nn.studies.records import Contents, Measured, Measurement, Subject, Survey, TimedRun
+from parallel_nn.studies.records import Contents, Measured, Measurement, Origin, Search, Subject, Survey, TimedRun
 
 T = TypeVar("T")
 MOST_LOCAL_RANKS = 256
@@ -56,24 +57,27 @@ class StudyRunner:
         self._held_back: list[Json] = []
         self._failures: dict[str, str] = {}
 
-    def run(self, model: str, settings: ModelSettings, data: Split, source: str = "") -> None:
-        """`source` names the data in reports."""
-        folder = self._folder
+    def run(self, model: str, settings: ModelSettings, data: Split, origin: Origin | None = None) -> None:
+        folder, self._origin = self._folder, origin or Origin()
         folder.require_apart_from(data.files)
         earlier = None if self._is_replacing else Contents.read(folder)
         earlier_subject = earlier.subject if earlier else None
-        self._design = Design(model, settings, data, self._study, self._counts, earlier_subject)
-        self._subject = self._design.subject(source)
+        self._design = Design(model, settings, data, self._study, self._counts, earlier_subject, self._tell)
+        self._subject = self._design.subject(self._origin)
         self._require_same(earlier_subject)
-        earlier = earlier or Contents(self._subject, [], [])
+        earlier = earlier or Contents(self._subject, [], [], [])
         measured = [each.case for each in earlier.runs] + [each.case for each in earlier.calibrations]
         known_cuts = dict.fromkeys(case.cut for case in measured if case.ranks > 1)
-        cases = self._design.cases(list(known_cuts), self._tell)
+        cases = self._design.cases(known_cuts)
         try:
             with _scratch(folder.path) as self._scratch:
                 with publishing(self._scratch / "data") as temporary, temporary.open("wb") as file:
-                    pickle.dump(replace(data, test=None), file, protocol=5)
+                    pickle.dump(data if self._study.target_accuracy else replace(data, test=None), file, protocol=5)
                 self._measure(cases, earlier)
+                if (accuracy := self._study.target_accuracy) and data.test:
+                    digest = data_digest(data.test.patterns)
+                    aim = Search(accuracy=accuracy, test=self._origin.test, test_sha256=digest, trials=[])
+                    self._seek(aim, cases, earlier)
         except KeyboardInterrupt:
             if self._is_replacing:
                 raise Stopped(f"Interrupted before any run was timed. {folder.path} is as it was.") from None
@@ -107,20 +111,40 @@ class StudyRunner:
                 turn()
 
     def _time(self, case: Case) -> None:
-        self._record(case.describe(), partial(tasks.timed_run, self._job(case)), case)
+        task = tasks.timed_recall if self._subject.probes else tasks.timed_run
+        self._record(case.describe(), partial(task, self._job(case)), case)
+
+    def _seek(self, aim: Search, cases: list[Case], earlier: Contents) -> None:
+        """Once for each cut, on the most ranks that have a core each, since ranks do not change the result."""
+        known = {each.case.cut: each for each in earlier.searches if each.measured.aim == aim.aim}
+        is_latest = bool(earlier.searches) and earlier.searches[-1].measured.aim == aim.aim
+        for case in self._widest(cases):
+            if case.cut in known:
+                if not is_latest:  # a folder's figures are for its latest target
+                    self._folder.add(asdict(self._subject), known[case.cut].to_json())
+                continue
+            name = f"the search for {aim.accuracy:.1%} at batch {self._design.built(case).plan.batch}"
+            self._tell(Note(f"Starting {name}."))
+            job = self._job(case._replace(reduce="auto"))
+            job = replace(job, settings=self._design.given(**case.cut.settings()))
+            self._record(name, partial(tasks.seek_target, job, aim, self._design.most_epochs(case.cut)), case)
+
+    def _widest(self, cases: list[Case]) -> list[Case]:
+        """For the cut of each series, the largest launch that has a core for every rank."""
+        fitting = [case for case in cases if case in self._places and not self._places[case].is_oversubscribed]
+        cuts = dict.fromkeys(case.cut for case in [case for case in cases if case.ranks > 1] or cases)
+        return [Case(cut, max([1, *(case.ranks for case in fitting if case.cut == cut)])) for cut in cuts]
 
     def _calibrations(self, cases: list[Case]) -> list[Case]:
-        """For each cut, the largest launch that has a core for every rank; two local ranks, to see a link, if none."""
-        fitting = [case for case in cases if case in self._places and not self._places[case].is_oversubscribed]
+        """The widest launches; two local ranks, to see a link, in place of one."""
         least = 2 if self._command.is_local and self._command.words and usable_cores() > 1 else 1
-        cuts = dict.fromkeys(case.cut for case in cases if case.ranks == self._counts[-1])
-        return [Case(cut, max([least, *(case.ranks for case in fitting if case.cut == cut)])) for cut in cuts]
+        return [case._replace(ranks=max(least, case.ranks)) for case in self._widest(cases)]
 
     def _calibrate(self, case: Case) -> None:
         job, work = self._job(case), Workload.of(self._design.built(case))
         counts = [1] if self._study.weak else _shares(work, [count for count in self._counts if count <= case.ranks])
         crowd = 1 if self._study.weak else case.ranks
-        name = f"the calibration on {case.ranks} ranks ({case.cut.partition})"
+        name = f"the calibration on {case.ranks} ranks ({case.cut.partition}, {case.cut.describe()})"
         self._record(name, partial(tasks.calibration_run, job, counts, crowd), case)
 
     def _job(self, case: Case) -> tasks.Job:
@@ -128,7 +152,8 @@ class StudyRunner:
         # Lanes stay where they are: moving them would hide the imbalance that the study is to show.
         running = RunSettings.pick(case.to_json() | {"balance": False, "timeout": timeout})
         settings, patterns = design.built(case).settings, design.unit * case.size
-        return tasks.Job(design.model, settings, self._scratch / "data", patterns, design.steps, running)
+        steps = self._subject.steps_of(case.cut)
+        return tasks.Job(design.model, settings, self._scratch / "data", patterns, steps, running, design.probes)
 
     def _launch(self, name: str, task: Callable[[Team], T], ranks: int) -> T | None:
         """The task's result on new ranks, or None if it has failed, now or before. A sequential run must succeed."""
@@ -153,10 +178,11 @@ class StudyRunner:
         if not (measured := self._launch(name, task, case.ranks)):
             return
         seconds, stamp = time.perf_counter() - began, time.strftime("%Y-%m-%d %H:%M:%S UTC", time.gmtime())
-        record = Measurement(case, measured, self._command.for_ranks(case.ranks), seconds, stamp).to_json()
+        launcher = self._command.for_ranks(case.ranks)
+        record = Measurement(case, measured, launcher, seconds, stamp, self._origin.command).to_json()
         if not self._is_replacing:
             first = self._folder.subject()  # another job may have come first
-            self._require_same(Subject(**first) if first else None)
+            self._require_same(Subject.from_json(first) if first else None)
             self._folder.add(asdict(self._subject), record)
             return
         self._held_back.append(record)

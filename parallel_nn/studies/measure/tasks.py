@@ -1,4 +1,4 @@
-"""What the master of a launch does: time a training, or measure the cost model's constants."""
+"""What the master of a launch does: time a training or a recall, calibrate the cost model, or seek a target."""
 
 import pickle
 import platform
@@ -14,14 +14,18 @@ from parallel_nn.cluster.events import Listener, Note, Progress
 from parallel_nn.cluster.running import Placement
 from parallel_nn.cost_model.workload import Workload
 from parallel_nn.data.dataset import Split
+from parallel_nn.jobs import prediction, ranks
 from parallel_nn.jobs.training import train, untrained
 from parallel_nn.models.model import Model
 from parallel_nn.models.patterns import Patterns
 from parallel_nn.settings.model import ModelSettings
 from parallel_nn.settings.running import RunSettings
-from parallel_nn.storage.runs import Run
-from parallel_nn.studies.measure import calibration, links, machine, subsets
-from parallel_nn.studies.records import Calibration, Survey, TimedRun
+from parallel_nn.storage.runs import Run, TrainingLog
+from parallel_nn.studies.measure import calibration, links, machine, recall, subsets, target
+from parallel_nn.studies.records import Calibration, Search, Survey, TimedRun, Trial
+
+LEAST_SECONDS, REPEATING_SECONDS = 0.1, 0.4
+"""A training is repeated until its steps have taken the first in all, or the repeats with their set-up the second."""
 
 
 @dataclass(frozen=True)
@@ -35,6 +39,8 @@ class Job:
     patterns: int
     steps: int
     running: RunSettings
+    probes: int | None = None
+    """Set if recall is timed."""
 
     def load(self) -> Split:
         data: Split = pickle.loads(self.data.read_bytes())
@@ -44,7 +50,9 @@ class Job:
     def untimed_steps(self) -> int:
         return min(self.steps, max(3, self.steps // 10))
 
-    def train(self, team: Team, data: Split, steps: int, listener: Listener | None = None) -> Run:
+    def train(
+        self, team: Team, data: Split, steps: int | None, listener: Listener | None = None, review: bool = False
+    ) -> Run:
         return train(
             self.model,
             self.settings,
@@ -53,43 +61,99 @@ class Job:
             placement=Placement(team=team),
             listener=listener,
             steps=steps,
-            review=False,
+            review=review,
         )
 
 
 def warm_up(job: Job, team: Team) -> Survey:
     """A few steps, which compile the kernels and bring the files into the hosts' caches."""
-    job.train(team, job.load(), job.untimed_steps)
+    if job.probes:
+        _warm_memory(job, team, job.load())
+    else:
+        job.train(team, job.load(), job.untimed_steps)
     return team.everyone(machine.survey)
 
 
 def timed_run(job: Job, team: Team) -> TimedRun:
     """A few steps that bring code and buffers into memory, and then the timed training."""
-    data, progress_at = job.load(), []
+    data, place, progress_at = job.load(), team.everyone(machine.survey), []
+    model = untrained(job.model, job.settings, data)
+    route = ranks.strategy_for(model, place.hosts, job.running)
+    job = replace(job, running=RunSettings.pick(asdict(job.running) | {"reduce": route}))
 
     def listen(event: Note | Progress) -> None:
         if isinstance(event, Progress):
             progress_at.append(perf_counter())
 
     job.train(team, data, job.untimed_steps, listen)
-    run = job.train(team, data, job.steps)
+    began, logs = perf_counter(), list[TrainingLog]()
+    while not logs or (sum(log.seconds for log in logs) < LEAST_SECONDS and perf_counter() < began + REPEATING_SECONDS):
+        run = job.train(team, data, job.steps)
+        logs.append(run.log)
+    typical = sorted(logs, key=lambda log: log.seconds)[len(logs) // 2]
     return TimedRun(
-        seconds=run.log.seconds,
-        steps=run.log.step,
+        seconds=typical.seconds,
+        steps=typical.step,
         weights_sha256=run.figures["weights_sha256"],
-        timings=run.log.timings,
+        timings=typical.timings,
         settings=asdict(run.settings),
-        workload=Workload.of(untrained(job.model, job.settings, data)),
-        place=team.everyone(machine.survey),
+        workload=Workload.of(model),
+        place=place,
         versions=_versions(),
         working_seconds=perf_counter() - progress_at[0],
+        route=route,
+        repetitions=len(logs),
     )
+
+
+def timed_recall(job: Job, team: Team) -> TimedRun:
+    assert job.probes
+    data, began = job.load(), perf_counter()
+    memory = prediction.loaded(_warm_memory(job, team, data))
+    timed = recall.timed(team, memory, recall.probes_of(data.train, job.probes))
+    return TimedRun(
+        seconds=timed.seconds,
+        steps=1,
+        weights_sha256=timed.sha256,
+        timings=timed.timings,
+        settings=asdict(memory.settings),
+        workload=Workload.of(recall.RecallWork(memory, job.probes)),
+        place=team.everyone(machine.survey),
+        versions=_versions(),
+        working_seconds=perf_counter() - began,
+        route="tree",
+        repetitions=1,
+    )
+
+
+def _warm_memory(job: Job, team: Team, data: Split) -> Run:
+    """Store the patterns, and have every rank recall a chunk."""
+    stored = job.train(team, data, None)
+    memory = prediction.loaded(stored)
+    recall.timed(team, memory, recall.probes_of(data.train, team.size * memory.chunk))
+    return stored
+
+
+def seek_target(job: Job, aim: Search, most_epochs: int, team: Team) -> Search:
+    """`aim` with its trials."""
+    data = job.load()
+
+    def trial(epochs: int) -> Trial:
+        settings = job.settings.pick(asdict(job.settings) | {"epochs": epochs})
+        run = replace(job, settings=settings).train(team, data, None, review=True)
+        return Trial(epochs, run.log.step, run.figures["test_accuracy"], run.figures["weights_sha256"])
+
+    return replace(aim, trials=target.search(trial, aim.accuracy, most_epochs))
 
 
 def calibration_run(job: Job, counts: Sequence[int], crowd: int, team: Team) -> Calibration:
     data = job.load()
     team.everyone(Team.set_timeout, job.running.timeout)
-    return calibrate(team, untrained(job.model, job.settings, data), data.train, job.steps, counts, crowd)
+    if job.probes:
+        work = recall.RecallWork(prediction.loaded(_warm_memory(job, team, data)), job.probes)
+        return calibrate(team, work, recall.probes_of(data.train, job.probes), 1, counts, crowd)
+    model = untrained(job.model, job.settings, data)
+    return calibrate(team, model, data.train, min(job.steps, model.plan.steps), counts, crowd)
 
 
 def calibrate(
