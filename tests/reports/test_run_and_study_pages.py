@@ -70,7 +70,7 @@ def test_a_studys_page_and_table_keep_names_as_text(tmp_path, cli):
         assert {row["data"] for row in csv.DictReader(table)} == {f"'={MARKUP}"}
     tabular = (folder / "table.tex").read_text().splitlines()[1:]
     assert not re.search(r"(?<!\\)%", "".join(tabular))
-    assert {line.count("&") for line in tabular if line.endswith(r"\\")} == {6}
+    assert {line.count("&") for line in tabular if line.endswith(r"\\")} == {7}
     assert (folder / "speedup.pdf").read_bytes().startswith(b"%PDF")
 
 
