@@ -8,7 +8,7 @@ from parallel_nn.errors import InputError
 if TYPE_CHECKING:
     from parallel_nn.estimators.classical import BayesClassifier, LinearClassifier
     from parallel_nn.estimators.elman import ElmanClassifier, ElmanRegressor
-    from parallel_nn.estimators.loading import load
+    from parallel_nn.estimators.loading import from_torch, load
     from parallel_nn.estimators.memories import HopfieldNetwork, SynergeticClassifier
 
 __version__ = "0.1.0"
@@ -20,6 +20,7 @@ __all__ = [
     "InputError",
     "LinearClassifier",
     "SynergeticClassifier",
+    "from_torch",
     "load",
 ]
 

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from parallel_nn.cli.console import Console
     from parallel_nn.cluster.running import Placement
     from parallel_nn.data.dataset import Split
+    from parallel_nn.data.encoding import Encoding
     from parallel_nn.settings.model import ModelSettings
     from parallel_nn.storage.runs import Run
 
@@ -78,9 +79,12 @@ def split_as_typed(arguments: argparse.Namespace, earlier: "Run | None") -> dict
 
 
 def training_data(
-    arguments: argparse.Namespace, console: "Console", earlier: "Run | None" = None
+    arguments: argparse.Namespace, console: "Console", earlier: "Run | None" = None, like: "Encoding | None" = None
 ) -> tuple["ModelSettings", "Split"]:
-    """The settings and the data that `add_models` declared. Whatever was left open is as in the `earlier` run."""
+    """The settings and the data that `add_models` declared. Whatever was left open is as in the `earlier` run.
+
+    `like` is the encoding of a network to start from.
+    """
     given, kind = typed(arguments), settings_class(arguments.model)
     settings = kind.pick((asdict(earlier.settings) if earlier else {}) | given)
     reading = DataSettings.pick(split_as_typed(arguments, earlier) | given)
@@ -93,7 +97,8 @@ def training_data(
     validation = 0.0 if earlier and not earlier.problem.validation else validation_share(settings)
 
     def load(reading: DataSettings) -> "Split":
-        return load_training(arguments.data, reading, settings.purpose, settings.seed, given.get("test"), validation)
+        scored = given.get("test"), validation, given.get("validate_on")
+        return load_training(arguments.data, reading, settings.purpose, settings.seed, *scored, like)
 
     data = load(reading)
     if earlier and (as_begun := reading_left_open(earlier, given, data.encoding.settings)):

@@ -37,14 +37,17 @@ def _predict(arguments: argparse.Namespace, console: Console) -> dict[str, Any]:
         columns["step"] = [step for length in lengths for step in range(length)]
     if encoding.classes:
         labels = (*encoding.classes, UNKNOWN)
-        columns["prediction"] = [labels[number] for number in prediction.tolist()]
+        columns["prediction"] = [labels[number] for number in prediction.ravel().tolist()]
     else:
         columns |= target_columns(encoding.outputs, prediction)
     if arguments.probabilities:
         if "probabilities" not in answered:
             raise InputError(f"This {trained.model} model gives no probabilities. Leave out --probabilities.")
         names = [f"probability_{label}" for label in encoding.classes]
-        columns |= dict(zip(names, answered["probabilities"].T.tolist(), strict=True))
+        columns |= dict(zip(names, answered["probabilities"].reshape(-1, len(names)).T.tolist(), strict=True))
+    if data.table_order is not None:
+        order = data.table_order.tolist()
+        columns = {name: [values[step] for step in order] for name, values in columns.items()}
     return {"patterns": len(data.patterns), **deliver(columns, arguments, console, data.files)}
 
 

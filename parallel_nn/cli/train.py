@@ -29,6 +29,10 @@ def _declare_for_model(parser: argparse.ArgumentParser) -> None:
     existing.add_argument("--resume", action="store_true", help="Go on from the run file's checkpoint, if it has one.")
     if parser.prog.endswith("hopfield"):
         parser.add_argument("--add-to", type=Path, metavar="RUN.h5", help="Store the data beside this memory's.")
+    if parser.prog.endswith("elman"):
+        parser.add_argument("--validate-on", metavar="DATA", help="Your own data to validate on, after each epoch.")
+        parser.add_argument("--start-from", metavar="RUN.h5", help="Start from this network's weights.")
+    parser.set_defaults(validate_on=None, start_from=None)
     options.add_ranks(parser)
     options.add_settings(parser, RunSettings, "running")
 
@@ -36,7 +40,8 @@ def _declare_for_model(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace, console: Console) -> dict[str, Any]:
     running, placement = RunSettings.pick(vars(arguments)), _placement(arguments, console)
     out, replaces = arguments.out, arguments.overwrite or arguments.resume
-    with files.owning(out, overwrite=replaces, inputs=[arguments.data, arguments.test], tell=console.note):
+    inputs = [arguments.data, arguments.test, arguments.validate_on, arguments.start_from]
+    with files.owning(out, overwrite=replaces, inputs=inputs, tell=console.note):
         from parallel_nn.jobs.training import train
 
         job = partial(
@@ -59,13 +64,26 @@ def run(arguments: argparse.Namespace, console: Console) -> dict[str, Any]:
 
 
 def _train(job: Callable[..., "Run"], arguments: argparse.Namespace, console: Console) -> "Run":
+    from parallel_nn.jobs import warm_start
     from parallel_nn.storage.runs import Sources
 
-    earlier = _checkpoint(arguments.out, arguments)
-    settings, data = options.training_data(arguments, console, earlier)
-    sources = Sources(arguments.data, arguments.test, **options.split_as_typed(arguments, earlier))
-    del earlier  # the master reads its arrays for itself
-    return job(settings, data, sources=sources)
+    earlier, saved, like, state = _checkpoint(arguments.out, arguments), None, None, None
+    if earlier:  # it holds all that it took from a saved network
+        arguments.validate_on = arguments.validate_on or earlier.sources.validate_on
+        arguments.start_from = earlier.sources.start_from
+        like = earlier.encoding if arguments.start_from else None
+    elif arguments.start_from:
+        saved = warm_start.saved_network(Path(arguments.start_from))
+        vars(arguments).update(warm_start.inherited(saved, options.typed(arguments)))
+        like = saved.encoding
+    settings, data = options.training_data(arguments, console, earlier, like)
+    around = {"validate_on": arguments.validate_on, "start_from": arguments.start_from}
+    sources = Sources(arguments.data, arguments.test, **options.split_as_typed(arguments, earlier), **around)
+    if saved:
+        settings, state, notes = warm_start.warm_start(saved, settings, data)
+        console.note(*notes)
+    del earlier, saved  # the master reads its arrays for itself
+    return job(settings, data, sources=sources, start_from=state)
 
 
 def _add(job: Callable[..., "Run"], arguments: argparse.Namespace, placement: "Placement", console: Console) -> "Run":

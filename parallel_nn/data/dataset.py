@@ -35,7 +35,7 @@ class Request:
 
     @classmethod
     def training(cls, settings: DataSettings, purpose: Task) -> Request:
-        return cls(settings, purpose, "required" if purpose in ("classify", "regress") else "optional")
+        return cls(settings, purpose, "optional" if purpose in ("forecast", "store") else "required")
 
     @classmethod
     def like_training(cls, encoding: Encoding, targets: Need, later: LaterSettings | None = None) -> Request:
@@ -72,6 +72,8 @@ class Dataset:
     """Sentences for the user. Reading `values` may add to them."""
     files: tuple[Path, ...] = ()
     """Every file that is read for it."""
+    rows: Array | None = None
+    """For recordings from a table, the row that each step came from."""
 
     def __len__(self) -> int:
         return self.values.shape[0] if self.starts is None else len(self.starts) - 1
@@ -111,6 +113,8 @@ class Loaded:
     notes: tuple[str, ...] = ()
     files: tuple[Path, ...] = ()
     """Every file that was read for it, and so must not be written."""
+    table_order: Array | None = None
+    """With a class at each step of a table: the steps, counted through all recordings, in the order of its rows."""
 
 
 @dataclass(frozen=True)

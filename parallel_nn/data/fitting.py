@@ -11,6 +11,7 @@ from parallel_nn.data.encoding import Column, Encoding, Label
 from parallel_nn.data.images.pictures import levels_of
 from parallel_nn.data.labels import matched, numbered, value_of
 from parallel_nn.data.scales import on_training_scale, scale_of
+from parallel_nn.data.sequences import step_classes
 from parallel_nn.data.sequences.windows import covering, squared, window_counts, windowed
 from parallel_nn.data.splits import TEST, TRAIN, VALIDATION, Division
 from parallel_nn.data.tables.columns import encode_columns, fit_columns
@@ -30,13 +31,19 @@ def in_hand(data: Dataset) -> Dataset:
     )
 
 
-def fit(division: Division, purpose: Task) -> Split:
-    """Patterns to train on, followed by those to validate on, and any to test on."""
+def fit(division: Division, purpose: Task, like: Encoding | None = None) -> Split:
+    """Patterns to train on, followed by those to validate on, and any to test on.
+
+    `like` is the encoding of a network to start from, whose inputs these patterns must have.
+    """
     data, learned = in_hand(division.data), division.rows(TRAIN, VALIDATION)
     columns = None if data.columns is None else fit_columns(data, division.rows(TRAIN))
+    if like and like.columns:
+        data, columns = replace(_named(data, like), schema=data.schema or like.schema), like.columns
     y, classes, every = _fit_targets(data, purpose, learned)
     patterns, notes = _patterns(data, columns, y)
-    train = _side(data, patterns, learned, every)
+    patterns = on_training_scale(data.name, patterns, like, None) if like else patterns
+    train = _training_side(data, patterns, learned, every)
     outputs = _outputs(data, y) if purpose == "regress" else ()
     settings = replace(data.settings, holdout=None, train_per_class=None, split=None)
     scale = None if data.categories or data.starts is not None else scale_of(patterns)
@@ -58,6 +65,8 @@ def _validation_count(data: Dataset, aside: Patterns, train: Patterns) -> int:
     window = data.settings.window
     if window is None or not len(aside):
         return len(aside)
+    if _has_step_classes(data, aside):
+        return len(step_classes.training_windows(aside, data.settings))
     count = int(window_counts(aside.lengths, window, data.settings.stride).sum())
     if not 0 < count < len(train):
         raise InputError(
@@ -79,32 +88,42 @@ def apply(
     `any_length` says whether the model takes another number of steps than it trained on, and `every_step` whether
     windows must leave no step out.
     """
-    data = in_hand(data)
-    y, classes = None, encoding.classes
-    if data.targets is not None and encoding.purpose == "regress":
-        y = _real_targets(data)
-        if y.shape[-1] != len(encoding.outputs) or data.per_step != encoding.per_step:
-            each = f"{len(encoding.outputs)} for each {'step' if encoding.per_step else 'pattern'}"
-            raise InputError(f"{data.name} has targets of shape {y.shape}, but the model was trained on {each}.")
-    elif data.targets is not None:
-        numbers, found = numbered(data.targets, data.name)
-        _check_classes(data, found, encoding.purpose)
-        renumbered, classes = matched(found, classes)
-        y = renumbered[numbers]
+    is_stepwise = encoding.purpose == "classify-steps"
+    data = in_hand(step_classes.as_recordings(data) if is_stepwise else data)
+    y, classes = _later_targets(data, encoding)
     patterns, notes = _patterns(_named(data, encoding), encoding.columns, y)
     levels, from_files = later and later.levels, data.kind == "images" and data.ids is not None
     if from_files and levels:
         raise InputError(f"Image files state their own scale. Leave out {setting('levels')}.")
     patterns = patterns if from_files else on_training_scale(data.name, patterns, encoding, levels or None)
     window = data.settings.window
-    if every_step and window and len(patterns.shape) == 2:
+    if is_stepwise:
+        loaded = Loaded(patterns, data.names(), classes)
+    elif every_step and window and len(patterns.shape) == 2:
         loaded = Loaded(*covering(patterns, data.names(), window, data.settings.stride, encoding.per_step), classes)
     else:
         loaded = _side(data, patterns, None, classes)
     any_length = encoding.kind == "sequences" if any_length is None else any_length
     patterns = _shaped(data.name, loaded.patterns, encoding, any_length)
     notes += [*loaded.notes, *_unseen(classes, encoding.classes)]
-    return Loaded(patterns, loaded.ids, classes, (*data.notes, *notes), data.files)
+    order = np.argsort(data.rows) if is_stepwise and data.rows is not None else None
+    return Loaded(patterns, loaded.ids, classes, (*data.notes, *notes), data.files, order)
+
+
+def _later_targets(data: Dataset, encoding: Encoding) -> tuple[Array | None, tuple[Label, ...]]:
+    """y, and the training classes followed by any new ones."""
+    if data.targets is None:
+        return None, encoding.classes
+    if encoding.purpose == "regress":
+        y = _real_targets(data)
+        if y.shape[-1] != len(encoding.outputs) or data.per_step != encoding.per_step:
+            each = f"{len(encoding.outputs)} for each {'step' if encoding.per_step else 'pattern'}"
+            raise InputError(f"{data.name} has targets of shape {y.shape}, but the model was trained on {each}.")
+        return y, ()
+    numbers, found = numbered(data.targets, data.name)
+    _check_classes(data, found, encoding.purpose)
+    renumbered, classes = matched(found, encoding.classes)
+    return renumbered[numbers], classes
 
 
 def require_like_training(data: Split, any_length: bool) -> None:
@@ -123,10 +142,11 @@ def _fit_targets(
         return _real_targets(data), (), ()
     numbers, found = numbered(data.targets, data.name)
     _check_classes(data, found, purpose)
-    trained = np.bincount(numbers if rows is None else numbers[rows], minlength=len(found)) > 0
+    learned = Patterns(numbers, numbers, data.starts, data.per_step, rows).targets
+    trained = np.bincount(learned, minlength=len(found)) > 0
     order = np.argsort(~trained, kind="stable")
     every = tuple(found[number] for number in order)
-    if purpose == "classify" and trained.sum() < 2:
+    if purpose != "store" and trained.sum() < 2:
         raise InputError(f"{data.name} has only one class to train on, {every[0]!r}. A classifier needs two or more.")
     return np.argsort(order)[numbers], every[: trained.sum()], every
 
@@ -139,15 +159,16 @@ def require_classes(data: Dataset, purpose: Task) -> None:
 
 def _check_classes(data: Dataset, found: tuple[Label, ...], purpose: Task) -> None:
     way_out = "For a quantity, give --task regress; for another column, --target."
-    if len(found) > limits.CLASSES and purpose == "classify":
+    if len(found) > limits.CLASSES and purpose != "store":
         raise InputError(f"{data.name} has {len(found):,} classes, above the limit of {limits.CLASSES:,}. {way_out}")
     values = [value_of(label) for label in found]
     numbers = [value for value in values if value is not None]
-    if purpose != "classify" or len(numbers) < len(found):
+    if purpose == "store" or len(numbers) < len(found):
         return
-    fractional = any(number % 1 for number in numbers) and len(found) > min(20, len(data) / 2)
+    count = data.values.shape[0] if data.per_step else len(data)
+    fractional = any(number % 1 for number in numbers) and len(found) > min(20, count / 2)
     # Whole numbers in a table that are many, rarely repeated and not consecutive are counts or prices.
-    scattered = data.schema and len(found) > max(50, len(data) / 4) and max(numbers) - min(numbers) > 1.2 * len(found)
+    scattered = data.schema and len(found) > max(50, count / 4) and max(numbers) - min(numbers) > 1.2 * len(found)
     if fractional or scattered:
         raise InputError(f"The targets of {data.name} are continuous, such as {found[-1]}, not classes. {way_out}")
 
@@ -210,9 +231,20 @@ def _patterns(data: Dataset, columns: tuple[Column, ...] | None, y: Array | None
     return squared(Patterns(x, y, data.starts, data.per_step and y is not None, file=file)), notes
 
 
+def _has_step_classes(data: Dataset, patterns: Patterns) -> bool:
+    return data.per_step and patterns.y is not None and patterns.y.dtype.kind != "f"
+
+
+def _training_side(data: Dataset, patterns: Patterns, rows: Array | None, classes: tuple[Label, ...]) -> Loaded:
+    side = _side(data, patterns, rows, classes)
+    if not _has_step_classes(data, patterns):
+        return side
+    return Loaded(step_classes.training_windows(side.patterns, data.settings), (), classes)
+
+
 def _side(data: Dataset, patterns: Patterns, rows: Array | None, classes: tuple[Label, ...]) -> Loaded:
     patterns, ids = patterns if rows is None else patterns.select(rows), data.names(rows)
-    if data.settings.window is None:
+    if data.settings.window is None or _has_step_classes(data, patterns):
         return Loaded(patterns, ids, classes)
     if len(patterns.shape) != 2:
         raise InputError(f"--window cuts recordings of (steps, inputs), and {data.name} has none. Leave it out.")

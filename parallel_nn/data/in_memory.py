@@ -7,7 +7,7 @@ import numpy as np
 from parallel_nn.data import fitting
 from parallel_nn.data.arrays.reading import from_stack, starts_of
 from parallel_nn.data.arrays.stacks import FLOAT32, FLOAT64, LARGEST, UINT8, Stack
-from parallel_nn.data.dataset import Dataset, Request, Split
+from parallel_nn.data.dataset import Dataset, Loaded, Request, Split
 from parallel_nn.data.encoding import Encoding
 from parallel_nn.data.loading import split
 from parallel_nn.data.scales import is_on_other_scale
@@ -33,6 +33,7 @@ def from_arrays(
     settings: DataSettings | None = None,
     seed: int = 0,
     validation: float = 0.0,
+    like: Encoding | None = None,
 ) -> Split:
     """Training patterns from an array, nested lists, a list of sequences of different lengths, or a data frame."""
     request = Request.training(settings or DataSettings(), purpose)
@@ -41,7 +42,7 @@ def from_arrays(
     data = _dataset(x, y, request, layout)
     check_options(data, request)
     _check_axes(x, data, layout)
-    return split(data, purpose, seed, validation)
+    return split(data, purpose, seed, validation, like)
 
 
 def arrays_like(
@@ -65,6 +66,16 @@ def arrays_like(
         request = Request(DataSettings(), "regress", "ignored")
         return fitting.apply(_dataset(x, None, request, layout), encoding, False).patterns
     return series.apply(_dataset(x, None, request, layout), encoding, "ignored").patterns
+
+
+def loaded_like(
+    x: Any, y: Any, encoding: Encoding, layout: Layout = "steps-first", later: LaterSettings | None = None
+) -> Loaded:
+    """Later patterns with their targets, if there are any. A series is taken to follow the training one."""
+    data = _dataset(x, y, Request.like_training(encoding, "ignored" if y is None else "required", later), layout)
+    if encoding.purpose == "forecast":
+        return series.apply(data, encoding, "required", sequel=True)
+    return fitting.apply(data, encoding, later=later)
 
 
 def history_like(x: Any, encoding: Encoding) -> Array:

@@ -61,6 +61,12 @@ def numbered(labels: Array, name: str) -> tuple[Array, tuple[Label, ...]]:
     return np.array([number[plain[label]] for label in written], np.int64), classes
 
 
+def is_one_hot(y: Array) -> bool:
+    """Whether the last axis holds one 1 among zeros, wherever it is cut."""
+    is_numeric = y.ndim > 1 and y.shape[-1] > 1 and y.dtype.kind in "buif"
+    return is_numeric and bool(np.isin(y, (0, 1)).all() and (y.sum(axis=-1) == 1).all())
+
+
 def _plain(label: Any, name: str) -> Label:
     label = label.item() if isinstance(label, np.generic) else label
     if isinstance(label, bytes):

@@ -8,8 +8,9 @@ from typing import NamedTuple
 from parallel_nn.data import fitting, splits
 from parallel_nn.data.dataset import Dataset, Loaded, Need, Request, Split
 from parallel_nn.data.encoding import Encoding
-from parallel_nn.data.sequences import series
+from parallel_nn.data.sequences import series, step_classes
 from parallel_nn.data.sources import read
+from parallel_nn.data.validation import validated_on
 from parallel_nn.errors import InputError, setting
 from parallel_nn.models.patterns import Array
 from parallel_nn.settings.data import DataSettings, LaterSettings
@@ -19,31 +20,44 @@ __all__ = ["Loaded", "Split", "load_folds", "load_history", "load_like", "load_t
 
 
 def load_training(
-    source: str, settings: DataSettings, purpose: Task, seed: int, test: str | None = None, validation: float = 0.0
+    source: str,
+    settings: DataSettings,
+    purpose: Task,
+    seed: int,
+    test: str | None = None,
+    validation: float = 0.0,
+    validate_on: str | None = None,
+    like: Encoding | None = None,
 ) -> Split:
     """Training patterns, the encoding fitted on them, and the test patterns that the settings or `test` ask for.
 
-    The fraction `validation` of the training patterns is set aside at their end. The notes on the test data are among
-    the split's own.
+    The fraction `validation` of the training patterns is set aside at their end, or those of `validate_on` are put
+    there. The notes on the test data are among the split's own. `like` is the encoding of a network to start from.
     """
     if test is not None and (settings.holdout or settings.train_per_class):
         other = "--holdout" if settings.holdout else "--train-per-class"
         raise InputError(f"--test and {other} each choose the test patterns. Give one of them.")
-    request = Request.training(settings, purpose)
-    data = split(read(source, request), purpose, seed, validation)
+    data = split(read(source, Request.training(settings, purpose)), purpose, seed, validation, like)
+    if validate_on is not None:
+        data = validated_on(data, _to_score(validate_on, data.encoding, sequel=True))
     if test is None:
         return data
-    later = read(test, Request.like_training(data.encoding, request.targets))
-    if purpose == "forecast":
-        loaded = series.apply(later, data.encoding, "required", sequel=True)
-    else:
-        loaded = fitting.apply(later, data.encoding)
+    loaded = _to_score(test, data.encoding, sequel=validate_on is None)
     notes = tuple(dict.fromkeys(data.notes + loaded.notes))
     return replace(data, test=replace(loaded, notes=()), notes=notes, files=data.files + loaded.files)
 
 
-def split(data: Dataset, purpose: Task, seed: int, validation: float = 0.0) -> Split:
+def _to_score(source: str, encoding: Encoding, sequel: bool) -> Loaded:
+    """`sequel`: a series without times follows the training one."""
+    later = read(source, Request.like_training(encoding, Request.training(encoding.settings, encoding.purpose).targets))
+    if encoding.purpose == "forecast":
+        return series.apply(later, encoding, "required", sequel=sequel)
+    return fitting.apply(later, encoding)
+
+
+def split(data: Dataset, purpose: Task, seed: int, validation: float = 0.0, like: Encoding | None = None) -> Split:
     """Split and encode a dataset as its settings say."""
+    data = step_classes.with_windows(data) if purpose == "classify-steps" else data
     settings = data.settings
     if settings.split and not (settings.holdout or validation):
         raise InputError(
@@ -53,7 +67,7 @@ def split(data: Dataset, purpose: Task, seed: int, validation: float = 0.0) -> S
     if purpose == "forecast":
         return series.fit(data, validation)
     _require_divisible(data, purpose, bool(settings.holdout or settings.train_per_class or validation))
-    return fitting.fit(splits.divide(data, purpose, seed, validation), purpose)
+    return fitting.fit(splits.divide(data, purpose, seed, validation), purpose, like)
 
 
 def load_like(
@@ -76,6 +90,7 @@ def load_folds(
     if purpose == "forecast":
         raise InputError("Folds would shuffle a series across time. Give --holdout to test on its end.")
     data = fitting.in_hand(read(source, Request.training(settings, purpose)))
+    data = step_classes.with_windows(data) if purpose == "classify-steps" else data
     _require_divisible(data, purpose, True)
     return (fitting.fit(division, purpose) for division in splits.folds_of(data, purpose, seed, folds, validation))
 

@@ -45,7 +45,7 @@ def divide(data: Dataset, purpose: Task, seed: int, validation: float = 0.0) -> 
             f"{setting('split')} random draws from all over it."
         )
     if _by_steps(data) and not settings.train_per_class:
-        return _divide_steps(data, validation)
+        return _divide_steps(data, purpose, validation)
     strata, sides = _strata(data, purpose), np.full(len(data), TRAIN, np.int8)
     if settings.holdout:
         sides[_set_aside(data, strata, np.arange(len(data)), settings.holdout, seed, "holdout")] = TEST
@@ -94,7 +94,7 @@ def held_count(holdout: float, total: int, things: str = "patterns") -> int:
 
 
 def _strata(data: Dataset, purpose: Task) -> Array:
-    if data.targets is None or purpose == "regress":
+    if data.targets is None or purpose == "regress" or data.per_step:
         return np.zeros(len(data), np.int64)
     return numbered(data.targets, data.name)[0]
 
@@ -125,8 +125,10 @@ def _set_aside(data: Dataset, strata: Array, rows: Array, share: float, seed: in
 
 
 def _after_first_of_each_class(data: Dataset, purpose: Task, strata: Array, count: int) -> Array:
-    if data.targets is None or purpose == "regress":
-        raise InputError(f"--train-per-class needs classes, and {data.name} gives none. Use --holdout.")
+    if data.targets is None or purpose == "regress" or data.per_step:
+        raise InputError(
+            f"--train-per-class needs classes of whole patterns, and {data.name} gives none. Use --holdout."
+        )
     held = after_first(strata, count)
     if data.groups is not None and np.intersect1d(data.groups[held], data.groups[~held]).size:
         raise InputError("--train-per-class would put one group on both sides of the split. Use --holdout.")
@@ -161,10 +163,10 @@ def _steps(data: Dataset) -> int:
     return data.values.shape[1 if data.starts is None else 0]
 
 
-def _divide_steps(data: Dataset, validation: float) -> Division:
+def _divide_steps(data: Dataset, purpose: Task, validation: float) -> Division:
     settings, steps = data.settings, _steps(data)
     holdout, window = settings.holdout or 0, settings.window or 1
-    if holdout >= 1:  # so many windows
+    if holdout >= 1 and purpose != "classify-steps":  # so many windows
         holdout = window + (holdout - 1) * (settings.stride or window)
     test_from = steps - (held_count(holdout, steps, "steps") if holdout else 0)
     return Division(*_cut(data, np.array([test_from - validation_count(validation, test_from), test_from])))

@@ -19,6 +19,7 @@ from parallel_nn.cluster import running
 from parallel_nn.cluster.events import Note, Progress
 from parallel_nn.cluster.running import Placement
 from parallel_nn.data.dataset import Split
+from parallel_nn.data.encoding import Encoding
 from parallel_nn.data.in_memory import Layout, arrays_like, from_arrays
 from parallel_nn.errors import InputError
 from parallel_nn.estimators.keywords import CallSettings, chosen, give_keywords, in_python, spelling_keywords
@@ -61,6 +62,8 @@ class Estimator(BaseEstimator, ABC):
     missing: Any
     run_: Run
     model_: Model
+    _loaded: Mapping[str, Any] = {}
+    """The keywords that `load` filled in from a run file, and that the user therefore did not choose."""
 
     if TYPE_CHECKING:
 
@@ -132,11 +135,11 @@ class Estimator(BaseEstimator, ABC):
     def _settings(self, **changes: Any) -> ModelSettings[None]:
         return settings_class(self._model).pick({**self._keywords(), **changes})
 
-    def _first_split(self, X: Any, y: Any, purpose: Task, **changes: Any) -> Split:
+    def _first_split(self, X: Any, y: Any, purpose: Task, like: Encoding | None = None, **changes: Any) -> Split:
         if getattr(X, "ndim", 0) == 2 and X.shape[1] < self._least_features:  # scikit-learn looks for its own words
             check_array(X, ensure_min_features=self._least_features, estimator=self)
         reading, settings = DataSettings.pick(self._keywords() | changes), self._settings(**changes)
-        data = from_arrays(X, y, purpose, self.layout, reading, settings.seed, validation_share(settings))
+        data = from_arrays(X, y, purpose, self.layout, reading, settings.seed, validation_share(settings), like)
         for note in data.notes:
             self._listen(Note(note))
         return data
@@ -202,10 +205,11 @@ class Estimator(BaseEstimator, ABC):
         if encoding.kind == "table" and not encoding.columns:
             X = X if hasattr(X, "shape") else np.asarray(X)
             self._check_features(X.shape)
-        later = None
-        if self.levels is not None or self.missing is not None:
-            later = LaterSettings(levels=self.levels, missing=self.missing)
-        return arrays_like(X, encoding, self.layout, self.model_.any_length, later=later, every_step=every_step)
+        return arrays_like(X, encoding, self.layout, self.model_.any_length, later=self._later(), every_step=every_step)
+
+    def _later(self) -> LaterSettings | None:
+        is_plain = self.levels is None and self.missing is None
+        return None if is_plain else LaterSettings(levels=self.levels, missing=self.missing)
 
     def _check_features(self, shape: tuple[int, ...]) -> None:
         """In scikit-learn's own words, which its tools look for."""

@@ -105,6 +105,6 @@ class DataSettings(ReadingSettings):
 
 @dataclass(frozen=True, kw_only=True)
 class PreparingSettings(ReadingSettings):
-    task: Literal["classify", "regress", "forecast", "store"] = option(
+    task: Literal["classify", "classify-steps", "regress", "forecast", "store"] = option(
         "classify", "What the targets are for; with store, a table need not have any."
     )

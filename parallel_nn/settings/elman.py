@@ -31,7 +31,9 @@ class ElmanSettings(ModelSettings[Open]):
     COMMON: ClassVar[tuple[str, ...]] = ("task", "batch", "lanes", "validation", "partition", "blocks")
     """The settings that all members of an ensemble have in common, since they learn from the same batches."""
 
-    task: Literal["classify", "regress", "forecast"] = option("classify", "What the outputs are.")
+    task: Literal["classify", "classify-steps", "regress", "forecast"] = option(
+        "classify", "What the outputs are; classify-steps gives a class at each step."
+    )
 
     # The network
     cell: Literal["elman", "gru", "lstm"] = option("elman", "The hidden units: Elman's, or gated ones.")

@@ -5,7 +5,7 @@ from typing import Any, ClassVar, Generic, Literal, TypeVar
 
 from parallel_nn.settings.options import Settings, option
 
-Task = Literal["classify", "regress", "forecast", "store"]
+Task = Literal["classify", "classify-steps", "regress", "forecast", "store"]
 """What the data is for. "store" is an associative memory's: labels are kept if there are any."""
 
 

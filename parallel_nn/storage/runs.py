@@ -66,6 +66,8 @@ class Sources:
     split: str | None = None
     added_sha256: str | None = None
     """After --add-to, a digest of the patterns that were added, so that --resume does not add them twice."""
+    validate_on: str | None = None
+    start_from: str | None = None
 
 
 @dataclass

@@ -146,6 +146,11 @@ def _require_whole(data: Dataset, request: Request) -> None:
         raise ValueError("its starts do not divide x into sequences")
     if data.targets is not None and len(data.targets) != (rows if data.per_step else len(data)):
         raise ValueError("x and y differ in length")
+    if data.targets is not None and data.per_step and request.purpose not in ("regress", "classify-steps"):
+        raise InputError(
+            f"{data.name} was prepared with a target for each step. Give --task regress or --task classify-steps, or "
+            "prepare it again for this task."
+        )
     if data.targets is not None and data.targets.ndim > 1 and request.purpose != "regress":
         raise InputError(f"{data.name} was prepared for --task regress. Give that, or prepare it again for this task.")
 

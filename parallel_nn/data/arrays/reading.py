@@ -9,7 +9,8 @@ from parallel_nn.data.arrays.stacks import Stack, require_finite, typed
 from parallel_nn.data.dataset import Dataset, Request
 from parallel_nn.data.encoding import Kind
 from parallel_nn.data.images.pictures import levels_of, treat_array
-from parallel_nn.data.labels import value_of
+from parallel_nn.data.labels import is_one_hot, value_of
+from parallel_nn.data.sequences import step_classes
 from parallel_nn.errors import InputError
 from parallel_nn.models.patterns import Array
 
@@ -27,6 +28,8 @@ def from_stack(name: str, x: Stack, y: Array | None, request: Request, starts: A
         )
     if request.purpose == "forecast":
         return _series(name, x, request, starts)
+    if request.purpose == "classify-steps":
+        return step_classes.from_steps(name, x, y, request, starts)
     x = _one_or_many(typed(x), request) if starts is None else typed(x)
     data = Dataset(name, _kind(x, starts, request), x, request.settings, starts)
     if len(x.shape) > 2 and request.like is None and not request.settings.binarize:
@@ -37,6 +40,8 @@ def from_stack(name: str, x: Stack, y: Array | None, request: Request, starts: A
 
 
 def with_targets(data: Dataset, y: Array | None, request: Request) -> Dataset:
+    if request.purpose == "classify-steps":
+        return step_classes.labelled(data, y, request)
     if y is None or request.targets == "ignored":
         return data
     return _real(data, y, request) if request.purpose == "regress" else replace(data, targets=_labels(data, y))
@@ -113,13 +118,13 @@ def _images(data: Dataset, request: Request) -> Dataset:
 
 def _labels(data: Dataset, y: Array) -> Array:
     _require_count(data, y)
-    if y.ndim == 2 and y.shape[1] > 1 and y.dtype.kind in "buif" and np.isin(y, (0, 1)).all() and (y.sum(1) == 1).all():
+    if y.ndim == 2 and is_one_hot(y):
         data.notes.append(f"The labels of {data.name} are one-hot rows, so the classes are their column numbers.")
         return y.argmax(axis=1)
     if y.size != len(y):
         raise InputError(
             f"The targets of {data.name} have shape {y.shape}, and classes need one label a pattern. "
-            "For quantities, give --task regress."
+            "For quantities, give --task regress; for a class at each step, --task classify-steps."
         )
     return y.reshape(-1)
 

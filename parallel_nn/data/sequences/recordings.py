@@ -53,6 +53,7 @@ def gather_recordings(data: Dataset, table: Table, schema: Schema, rows: Array, 
         steps = data.targets[order]
         changes = np.r_[False, (steps[1:] != steps[:-1]).reshape(len(steps) - 1, steps[0:1].size).any(axis=1)] & ~cuts
         per_step = request.purpose == "regress" and (request.like.per_step if request.like else bool(changes.any()))
+        per_step |= request.purpose == "classify-steps"
         if changes.any() and not per_step:
             _allow_changes(table, schema, int(order[changes.argmax()]), request)
             cuts |= changes
@@ -69,6 +70,7 @@ def gather_recordings(data: Dataset, table: Table, schema: Schema, rows: Array, 
         starts=starts,
         targets=targets,
         per_step=per_step,
+        rows=order,
         is_log=files is None and not owners.any(),
         ids=_ids(table, schema, owners[order], order, starts[:-1]),
         groups=(owners[firsts] if divided else None) if data.groups is None else data.groups[firsts],
@@ -120,7 +122,8 @@ def _allow_changes(table: Table, schema: Schema, row: int, request: Request) -> 
     if request.settings.window is None or request.purpose == "regress":
         raise InputError(
             f"{table.place(row)}: the target {listed(schema.target)} changes within a recording. Name all the columns "
-            "that tell recordings apart with --sequence, or give --window to cut windows of one class each."
+            f"that tell recordings apart with {setting('sequence')}; give {setting('window')} to cut windows of one "
+            f"class each; or, for a class at each step, give {setting('task')} classify-steps."
         )
 
 

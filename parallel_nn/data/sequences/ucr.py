@@ -19,7 +19,9 @@ _LEAST_STEPS = 24
 def signal_schema(table: Table, request: Request) -> Schema | None:
     """The schema of such a table, which is known by the archive's file names or by rows that look like signals."""
     settings, like, names = request.settings, request.like, tuple(table.columns)
-    if table.headed or table.files or request.purpose == "forecast" or len(names) < (3 if like else 8):
+    if table.headed or table.files or len(names) < (3 if like else 8):
+        return None
+    if request.purpose in ("forecast", "classify-steps"):
         return None
     first = Schema("signals", names, False, names[1:], names[:1], missing=table.missing)
     last = replace(first, inputs=names[:-1], target=names[-1:])

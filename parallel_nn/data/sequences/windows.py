@@ -74,5 +74,6 @@ def squared(patterns: Patterns) -> Patterns:
     if patterns.starts is None or np.ptp(np.diff(patterns.starts)):
         return patterns
     shape = (len(patterns.starts) - 1, int(patterns.starts[1]), -1)
-    y = patterns.y.reshape(shape) if patterns.y is not None and patterns.per_step else patterns.y
+    y = patterns.y
+    y = y.reshape(*shape[:2], *y.shape[1:]) if y is not None and patterns.per_step else y
     return replace(patterns, x=patterns.x.reshape(shape), y=y, starts=None, file=None)

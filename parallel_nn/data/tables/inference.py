@@ -47,7 +47,7 @@ def infer(table: Table, request: Request, all_inputs: bool) -> Schema:
 def _rows(table: Table, request: Request) -> Rows:
     if request.purpose == "forecast":
         return "series"
-    stepped = table.files or request.settings.sequence or request.settings.window
+    stepped = table.files or request.settings.sequence or request.settings.window or request.purpose == "classify-steps"
     return (
         "steps"
         if stepped or (request.like and request.like.kind == "sequences" and request.like.shape[1] > 1)

@@ -20,6 +20,8 @@ from parallel_nn.models.patterns import Array, Arrays, Patterns, joined
 from parallel_nn.settings.elman import Resolved
 
 MOST_FORECAST_STEPS = 1_000_000
+STRETCH = 4096
+"""Longer recordings with an answer at each step are read so many steps at a time."""
 
 
 def require_causal(settings: Resolved, wanted: str) -> None:
@@ -46,8 +48,22 @@ class Inference(threading.local):
         self._group = 2 * group_size(settings, fed_shape(settings, problem).mean_steps)
 
     def predict(self, patterns: Patterns) -> Arrays:
+        if self._per_step and not self._settings.bidirectional and patterns.shape[0] > STRETCH:
+            return self._by_stretches(patterns)
         answers = [self._read_out(patterns, picks) for picks in self._passes(patterns)]
         return answers[0] if len(answers) == 1 else joined(answers)
+
+    def _by_stretches(self, patterns: Patterns) -> Arrays:
+        """The same answers for each step, in memory that does not grow with the length of a recording."""
+        answers = []
+        for number, length in enumerate(patterns.lengths.tolist()):
+            steps, state = patterns.select(slice(number, number + 1)).gather().x, None
+            steps = steps.reshape(length, -1)
+            for first in range(0, len(steps), STRETCH):
+                found, state = self.advance(Patterns(steps[None, first : first + STRETCH]), state)
+                answers.append({name: values[0] for name, values in found.items()})
+        axes = (len(patterns), patterns.shape[0]) if patterns.starts is None else (int(patterns.lengths.sum()),)
+        return {name: values.reshape(*axes, *values.shape[1:]) for name, values in joined(answers).items()}
 
     def states(self, patterns: Patterns) -> list[Floats]:
         """For each pattern, the top layer's states (steps, directions x units)."""
