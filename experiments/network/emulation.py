@@ -3,7 +3,7 @@
 import statistics
 import time
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -29,9 +29,13 @@ class Waiting(Model):
 
     name = "waiting"
 
-    def __init__(self) -> None:
+    def __init__(self, kind: str) -> None:
+        """A "gradient" is summed along the tree and all ranks need new weights, as in an Elman network. A "Hebbian sum"
+        is exact, and only the master needs it."""
         super().__init__(ModelSettings(lanes=LANES), Problem.of(PATTERNS, 0))
-        self.plan = Plan(patterns=LANES, lanes=LANES, batch=LANES, epochs=STEPS, together=LANES)
+        self._is_gradient = kind == "gradient"
+        sums = {"elementwise": True, "replicated": self._is_gradient, "exact": not self._is_gradient}
+        self.plan = Plan(patterns=LANES, lanes=LANES, batch=LANES, epochs=STEPS, together=LANES, **sums)
 
     def initial(self, patterns: Patterns) -> Arrays:
         return {}
@@ -50,13 +54,14 @@ class Waiting(Model):
         self.weights += total
 
     def shared(self, step: int) -> list[Array]:
-        return [self.weights]
+        return [self.weights] if self._is_gradient else []
 
     def state(self) -> Arrays:
         return {"weights/counts": self.weights}
 
     def cost(self) -> Cost:
-        return Cost(pattern_flops=1e9, update_flops=WEIGHTS, partial_bytes=4 * WEIGHTS, shared_bytes=4 * WEIGHTS)
+        shared = 4 * WEIGHTS * self._is_gradient
+        return Cost(pattern_flops=1e9, update_flops=WEIGHTS, partial_bytes=4 * WEIGHTS, shared_bytes=shared)
 
     def load(self, weights: Mapping[str, Array]) -> None:
         self.weights = weights["counts"]
@@ -65,12 +70,19 @@ class Waiting(Model):
         return {"prediction": np.full(len(patterns), -1)}
 
 
-def step_seconds(routes: Sequence[str], team: Team) -> dict[str, float]:
-    """The median step of the product's own training loop, on each route."""
-    seconds = {}
-    for route in routes:
-        model, log, running = Waiting(), TrainingLog(), RunSettings(reduce=route, balance=False)
+class Step(NamedTuple):
+    seconds: float
+    most_sent: float
+    """By any rank, in partial results."""
+
+
+def measured_steps(series: Sequence[tuple[str, str]], team: Team) -> dict[tuple[str, str], Step]:
+    """The median step of the product's own training loop, for each kind of sum and route."""
+    steps = {}
+    for kind, route in series:
+        model, log, running = Waiting(kind), TrainingLog(), RunSettings(reduce=route, balance=False)
         Coordinator(team, model, PATTERNS, running, log, lambda collect, _: collect(MemoryStore()), False).train({})
         assert (model.weights == STEPS * LANES).all(), "the reduction lost or repeated a lane"
-        seconds[route] = statistics.median(epoch["seconds"] for epoch in log.history[1:])
-    return seconds
+        most_sent = max(rank.bytes_sent for rank in log.timings) / STEPS / (4 * WEIGHTS)
+        steps[kind, route] = Step(statistics.median(epoch["seconds"] for epoch in log.history[1:]), most_sent)
+    return steps

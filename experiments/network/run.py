@@ -28,7 +28,9 @@ from parallel_nn.settings.study import StudySettings
 from parallel_nn.studies.measure.tasks import calibrate
 
 HOSTS = str(Path(__file__).resolve().parents[2] / "tests" / "testbed" / "hosts")
-ROUTES = ("star", "tree")
+SERIES = [("gradient", route) for route in ("star", "tree", "sharded")]
+SERIES += [("Hebbian sum", route) for route in ("tree", "sharded")]
+SENDING_HOSTS = 16
 
 
 @dataclass
@@ -38,14 +40,15 @@ class Scaling:
     name: str
     measured: dict[int, float]
     predicted: dict[int, float]
-    closed_form: float
+    most_sent: float
+    """By any rank in a step on SENDING_HOSTS hosts, in partial results."""
 
     def row(self) -> list[str]:
         errors = [abs(self.predicted[ranks] / seconds - 1) for ranks, seconds in self.measured.items()]
         best, recommended = optimum.fastest(self.measured), optimum.fastest(self.predicted)
         loss = self.measured[recommended] / self.measured[best] - 1
         figures = f"{statistics.median(errors):.1%}", f"{max(errors):.1%}", best, recommended, f"{loss:.1%}"
-        return [self.name, *map(str, figures), f"{self.closed_form:.1f}"]
+        return [self.name, *map(str, figures), f"{self.most_sent:.2f}"]
 
 
 @contextmanager
@@ -62,7 +65,7 @@ def hosts(count: int, megabits: int) -> Iterator[LaunchCommand]:
 
 def scalings(counts: list[int], megabits: int) -> Iterator[Scaling]:
     """The constants are measured on two hosts, before any timed step."""
-    model = emulation.Waiting()
+    model = emulation.Waiting("gradient")
     calibration = partial(calibrate, model=model, patterns=emulation.PATTERNS, steps=1, counts=[4, 16, 64], crowd=1)
     with hosts(counts[-1], megabits) as command, tempfile.TemporaryDirectory() as scratch:
         launch = partial(LaunchedJob, command, shared_folder=Path(scratch), silence=StudySettings().timeout)
@@ -71,14 +74,15 @@ def scalings(counts: list[int], megabits: int) -> Iterator[Scaling]:
         measured = {}
         for ranks in counts:
             with launch(ranks) as job:
-                measured[ranks] = job.run(partial(emulation.step_seconds, ROUTES))
+                measured[ranks] = job.run(partial(emulation.measured_steps, SERIES))
             print(f"{megabits} Mbit/s, {ranks} ranks: {measured[ranks]}", flush=True)
     machine = Hardware(Compute.pooled([constants.compute]), ASSUMED_WITHIN, Wire.pooled([constants.between]))
-    for route in ROUTES:
-        step = CostModel(Workload.of(model), machine, 1, route)
+    for kind, route in SERIES:
+        step = CostModel(Workload.of(emulation.Waiting(kind)), machine, 1, route)
         predicted = {ranks: step.seconds_on(ranks, cores_per_node=1) for ranks in counts}
-        own = {ranks: seconds[route] for ranks, seconds in measured.items()}
-        yield Scaling(f"{route}, {megabits} Mbit/s", own, predicted, optimum.closed_form(step, cores_per_node=1))
+        own = {ranks: steps[kind, route].seconds for ranks, steps in measured.items()}
+        sent = measured[min(SENDING_HOSTS, counts[-1])][kind, route].most_sent
+        yield Scaling(f"{kind}, {route}", own, predicted, sent)
 
 
 def figure(found: list[Scaling]) -> Figure:
@@ -96,19 +100,28 @@ def figure(found: list[Scaling]) -> Figure:
     )
     axes.set_title("Measured (dots) and predicted (lines): real MPI messages, emulated compute", fontsize="medium")
     axes.spines[["top", "right"]].set_visible(False)
-    drawn.legend(loc="outside lower center", ncols=len(found), frameon=False, fontsize="small")
+    drawn.legend(loc="outside lower center", ncols=3, frameon=False, fontsize="small")
     return drawn
 
 
-def report(found: list[Scaling]) -> str:
-    header = ["route and link", "median error", "largest error", "best count", "recommended", "its loss", "closed form"]
+def report(found: list[Scaling], megabits: int) -> str:
+    header = [
+        "sum and route",
+        "median error",
+        "largest error",
+        "best count",
+        "recommended",
+        "its loss",
+        f"sent on {SENDING_HOSTS} hosts",
+    ]
     steps = [
         [ranks, *(f"{1e3 * each.measured[ranks]:.0f} / {1e3 * each.predicted[ranks]:.0f}" for each in found)]
         for ranks in found[0].measured
     ]
     parts = [
         "# Result",
-        f"Compute is emulated by timed waits; the ranks, the messages and the training loop are real. {hardware()}",
+        "Compute is emulated by timed waits; the ranks, the messages and the training loop are real. "
+        f"Each link carries {megabits} Mbit/s each way. {hardware()}",
         table(header, [scaling.row() for scaling in found]),
         "![Measured and predicted speed-up](speedup.png)",
         "Milliseconds a step, measured / predicted:",
@@ -120,12 +133,12 @@ def report(found: list[Scaling]) -> str:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--ranks", default="1-24")
-    parser.add_argument("--megabits", type=int, nargs="+", default=[32, 16])
+    parser.add_argument("--megabits", type=int, default=16)
     arguments = arguments_with_out(parser, __file__)
     counts = sorted({1, 2, *StudySettings(ranks=arguments.ranks).ranks})
-    found = [scaling for megabits in arguments.megabits for scaling in scalings(counts, megabits)]
+    found = list(scalings(counts, arguments.megabits))
     figure(found).savefig(arguments.out / "speedup.png", dpi=150)
-    (arguments.out / "result.md").write_text(text := report(found), encoding="utf-8")
+    (arguments.out / "result.md").write_text(text := report(found, arguments.megabits), encoding="utf-8")
     print(text)
 
 

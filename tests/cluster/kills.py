@@ -11,7 +11,8 @@ from parallel_nn.storage.runs import read_run
 from tests.processes import PROGRAM, Job, mpiexec, run_cli
 
 TRAIN = ["train", "elman", "digits", "--validation", "0.1", "--dropout", "0.1", "--hidden", "32", "--out", "run.h5"]
-TRAIN += ["--epochs", "200", "--patience", "200"]  # on a fast machine too, it must outlast the latest kill
+TRAIN += ["--epochs", "120", "--patience", "120"]  # on a fast machine too, it must outlast the latest kill
+TRAIN += ["--reduce", "sharded"]
 VICTIMS = ("slave", "master", "launcher")
 
 

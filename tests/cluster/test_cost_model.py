@@ -30,6 +30,12 @@ def test_a_star_and_a_tree_follow_their_textbook_formulas(ranks):
     assert model(route="tree").seconds_on(ranks, 1) == pytest.approx(1 / ranks + 2 * math.log2(ranks) * HOP)
 
 
+@pytest.mark.parametrize("ranks", [1, 2, 4, 8, 16])
+def test_halving_and_doubling_follow_their_textbook_formula(ranks):
+    sharded = model(workload(elementwise=True, replicated=True), route="sharded")
+    assert sharded.seconds_on(ranks, 1) == pytest.approx(1 / ranks + 2 * (ranks - 1) / ranks * HOP)
+
+
 @pytest.mark.parametrize("ranks", range(1, 20))
 def test_ranks_hold_whole_lanes(ranks):
     assert model(within=FREE).seconds_on(ranks, 99) == pytest.approx(math.ceil(16 / ranks) / 16)

@@ -104,9 +104,11 @@ def test_a_transfer_that_mpi_fails_counts_as_a_lost_rank(tmp_path, cli):
     assert cli(*ENDLESS, "--epochs", 2, "-n", 3, env=sabotaged(tmp_path, once)).stderr.count("Restarting") == 1
 
 
-@pytest.mark.parametrize(("start", "rank"), [("-n", 0), ("mpiexec", 1)])
-def test_a_stopped_rank_is_named_and_ends_the_job(tmp_path, start, rank):
-    with Job(STARTS[start]([*ENDLESS, "--timeout", "2"]), tmp_path) as job:
+@pytest.mark.parametrize(
+    ("start", "rank", "route"), [("-n", 0, "sharded"), ("mpiexec", 1, "sharded"), ("-n", 2, "tree")]
+)
+def test_a_stopped_rank_is_named_and_ends_the_job(tmp_path, start, rank, route):
+    with Job(STARTS[start]([*ENDLESS, "--timeout", "2", "--reduce", route]), tmp_path) as job:
         training(job).ranks()[rank].suspend()
         assert job.end(12) in ABORTED[start]
     assert f"rank {rank} has been silent" in job.output
@@ -127,6 +129,14 @@ def test_neither_a_long_step_nor_a_suspension_counts_as_silence(tmp_path):
         job.process.send_signal(signal.SIGUSR1)
         assert job.end(20) == 75
     assert (tmp_path / "raised").exists()
+
+
+def test_a_shared_window_has_no_name_that_a_killed_job_could_leave_behind(tmp_path):
+    with Job(STARTS["mpiexec"]([*ENDLESS, "--reduce", "sharded"]), tmp_path) as job:
+        maps = Path(f"/proc/{training(job).ranks()[1].pid}/maps").read_text().splitlines()
+    shared = [line for line in maps if "/dev/shm/" in line]
+    assert len(shared) > 1
+    assert all(line.endswith("(deleted)") for line in shared)
 
 
 def test_no_rank_outlives_the_process_that_started_it(tmp_path):
@@ -160,15 +170,16 @@ if os.environ.get("PMI_RANK") == "1":
 """
 
 
-@pytest.mark.parametrize("data", ["digits", "mapped.npz"])
-def test_lanes_move_away_from_a_slow_rank_without_changing_the_bits(tmp_path, cli_json, data):
+@pytest.mark.parametrize(("data", "route"), [("digits", "sharded"), ("mapped.npz", "tree")])
+def test_lanes_move_away_from_a_slow_rank_without_changing_the_bits(tmp_path, cli_json, data, route):
     np.savez(
         tmp_path / "mapped.npz",
         x=np.random.default_rng(0).integers(0, 256, (2000, 8, 2200), "u1"),
         y=np.arange(2000) % 2,
     )
     words = ["train", "elman", data, "--hidden", 8, "--epochs", 3, "--batch", 128, "--out", "run.h5", "--overwrite"]
-    balanced = cli_json(*words, "-n", 2, env=sabotaged(tmp_path, SLOW))
+    words += ["--lanes", 16]
+    balanced = cli_json(*words, "--reduce", route, "-n", 2, env=sabotaged(tmp_path, SLOW))
     calls = [tuple(map(int, line.split())) for line in (tmp_path / "lanes").read_text().splitlines()]
     first, last = (sum(lanes for step, lanes in calls if step == wanted) for wanted in (0, calls[-1][0]))
     assert first == 8

@@ -37,6 +37,22 @@ def test_three_hosts_give_the_same_weights(assert_usual_weights, hosts):
     assert_usual_weights(3, under=across(hosts))
 
 
+@pytest.mark.parametrize("route", ["sharded", "tree"])
+def test_three_hosts_of_several_ranks_give_the_same_weights(assert_usual_weights, hosts, route):
+    command = [*ON_FIRST_HOST, mpiexec(3)[0], *hosts, "-hosts", "10.77.0.1:2,10.77.0.2:3,10.77.0.3:2", "-n", "7"]
+    assert_usual_weights(7, ["--reduce", route], under=command)
+
+
+def test_too_little_shared_memory_for_a_window_leaves_messages_and_no_file(tmp_path):
+    words = ["train", "elman", "digits", "--hidden", 1024, "--epochs", 1, "--batch", 900, "--lanes", 8, "--json"]
+    small = 'mount -t tmpfs -o size=32m none /dev/shm && "$@" && ! ls /dev/shm | grep .'
+    under = ["unshare", "--mount", "sh", "-c", small, "sh", *mpiexec(2)]
+    cramped = run_cli(*words, "--reduce", "sharded", "--out", "two.h5", under=under, cwd=tmp_path)
+    alone = run_cli(*words, "-n", 1, "--out", "one.h5", cwd=tmp_path)
+    assert json.loads(cramped.stdout)["weights_sha256"] == json.loads(alone.stdout)["weights_sha256"]
+    assert read_run(tmp_path / "two.h5").log.timings[1].bytes_sent > 4 * 1024**2
+
+
 def test_hosts_need_no_shared_data_folder(tmp_path, hosts, on_path):
     (folder := tmp_path / "private").mkdir()
     x = np.random.default_rng(0).integers(0, 256, (9000, 32, 32), np.uint8)
