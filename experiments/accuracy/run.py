@@ -1,10 +1,12 @@
 """What the Elman network's defaults learn: python -m experiments.accuracy.run DATA [FASHION]"""
 
+import csv
 import sys
 from pathlib import Path
 
 import numpy as np
 
+from parallel_nn import ElmanClassifier
 from parallel_nn.data.dataset import Split
 from parallel_nn.data.loading import load_training
 from parallel_nn.jobs.training import train
@@ -39,10 +41,26 @@ def autoregression_error(values: np.ndarray, order: int, held: int) -> float:
     return float(np.sqrt(np.mean((lags[-held:] @ fitted - following[-held:]) ** 2)))
 
 
+def ucr_sample(folder: Path) -> None:
+    """accuracy.csv has each set's scores of other classifiers."""
+    print("\n| Set | Ours | Plain Elman network | Nearest neighbour | MiniRocket |\n|---|---|---|---|---|")
+    rows = []
+    for name, *others in list(csv.reader((folder / "accuracy.csv").read_text().splitlines()))[1:]:
+        arrays = np.load(folder / f"{name}.npz")
+        fitted = (ElmanClassifier(seed=seed).fit(arrays["x_train"], arrays["y_train"]) for seed in range(3))
+        rows.append(
+            [np.mean([each.score(arrays["x_test"], arrays["y_test"]) for each in fitted]), *map(float, others[:3])]
+        )
+        print(f"| {name} |", *(f"{100 * score:.1f} |" for score in rows[-1]), flush=True)
+    print("| **mean** |", *(f"**{100 * score:.1f}** |" for score in np.mean(rows, axis=0)))
+
+
 def main(data: Path, fashion: Path = Path("/usr/share/datasets/fashion-mnist")) -> None:
     print("| Data | Mean | Range | Seeds | Beside |\n|---|---|---|---|---|")
     images = pair(fashion / "train-images-idx3-ubyte.gz", fashion / "t10k-images-idx3-ubyte.gz")
-    report("Fashion-MNIST, %", scores(images, 3, hidden=128, batch=128, epochs=10))
+    report("Fashion-MNIST, %", scores(images, 3))
+    report("the same with `--epochs 2`", scores(images, 3, epochs=2))
+    report("the same with `--batch 2048 --epochs 5`", scores(images, 3, batch=2048, epochs=5))
     numerals = data / "bangla-numerals"
     report("Bangla numerals, %", scores(pair(numerals / "training-images.npz", numerals / "testing-images.npz"), 3))
     for name in ("japanese-vowels/JapaneseVowels", "ucr/GunPoint/GunPoint", "ucr/ArrowHead/ArrowHead"):
@@ -52,6 +70,7 @@ def main(data: Path, fashion: Path = Path("/usr/share/datasets/fashion-mnist")) 
     split, values = series(data / "forecasting/Airline.csv", 24)
     repeated = np.sqrt(np.mean((values[-24:] - values[-36:-12]) ** 2))
     report("Airline, last 24 months, RMSE", scores(split, 5), f"last year's value: {repeated:.1f}")
+    ucr_sample(data / "ucr-sample")
 
 
 if __name__ == "__main__":
