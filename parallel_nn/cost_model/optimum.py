@@ -8,6 +8,8 @@ from parallel_nn.cost_model.timing import CostModel
 
 EVERY_COUNT_UP_TO = 64
 EFFICIENT = 0.8
+SHARDED_LATENCIES = 3
+"""What each doubling of the ranks adds to a sharded step: a round in each of its three barriers."""
 
 
 def curve(model: CostModel, max_ranks: int, cores_per_node: int) -> dict[int, float]:
@@ -45,6 +47,7 @@ def _root(model: CostModel, wire: Wire) -> float:
 
     star      T = A/p + (p - 1) h                       p* = sqrt(A / h)
     tree      T = A/p + h log2 p                        p* = A ln 2 / h
+    sharded   as the tree, with three latencies for h: its bytes hardly grow with p
     neurons   T = (A + U)/p + (p - 1) (M + G/p)         p* = sqrt((A + U - G) / M)
     layers    T = A (1 + (L - 1)/p) / L + 2 (p - 1) t   p* = sqrt(A (L - 1) / (2 L t))
 
@@ -57,6 +60,8 @@ def _root(model: CostModel, wire: Wire) -> float:
         passing = wire.one_way(cost.stage_bytes * work.step_patterns(model.steps) / work.lanes)
         return _clamped(math.sqrt(divisible * (work.lanes - 1) / (2 * work.lanes * passing)), work.parts)
     hop = wire.one_way(cost.partial_bytes) + compute.merge(cost.partial_bytes) + wire.one_way(cost.shared_bytes)
+    if model.strategy == "sharded" and work.elementwise:
+        hop = SHARDED_LATENCIES * wire.latency
     rows = _clamped(
         math.sqrt(divisible / hop) if model.strategy == "star" else math.log(2) * divisible / hop, work.lanes
     )
