@@ -12,9 +12,7 @@ from parallel_nn.storage import files
 def declare(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("source", type=Path, metavar="RUN.h5|FOLDER", help="A run file, or a study's folder.")
     parser.add_argument("--out", type=Path, required=True, metavar="FILE.html", help="The page, with all it shows.")
-    parser.add_argument(
-        "--data", metavar="DATA", help="A run's test images, if they are no longer where `train` found them."
-    )
+    parser.add_argument("--data", metavar="DATA", help="A run's test data, if it is no longer where `train` found it.")
     parser.add_argument("--overwrite", action="store_true", help="Replace the page if it exists.")
 
 
@@ -28,7 +26,7 @@ def run(arguments: argparse.Namespace, console: Console) -> dict[str, Any]:
     is_study = source.is_dir()
     is_its_own_page = is_study and out.resolve() == source.resolve() / "report.html"
     if is_study and arguments.data:
-        raise InputError(f"--data gives a run's test images, and {source} is a study. Leave it out.")
+        raise InputError(f"--data gives a run's test data, and {source} is a study. Leave it out.")
     with files.owning(out, overwrite=arguments.overwrite or is_its_own_page, tell=console.note):
         if is_study:
             from parallel_nn.reports.studies import write_study_page
@@ -42,12 +40,7 @@ def run(arguments: argparse.Namespace, console: Console) -> dict[str, Any]:
 
 
 def _report_run(source: Path, out: Path, data: str | None, console: Console) -> None:
-    from parallel_nn.jobs.mistakes import gallery
     from parallel_nn.reports.runs import write_run_page
     from parallel_nn.storage.runs import read_run
 
-    trained = read_run(source)
-    mistakes = gallery(trained, source, data)
-    if mistakes.remark:
-        console.note(mistakes.remark)
-    write_run_page(out, trained, source.name, mistakes)
+    console.note(*write_run_page(out, read_run(source), source, data))

@@ -12,10 +12,11 @@ from parallel_nn.storage.files import publishing
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+    from PIL.Image import Image
 
 
 def write_page(path: Path, template_name: str, **values: Any) -> None:
-    """Fill a template of `templates/`. Each extends base.html, and may use the filters `number` and `percent`."""
+    """Fill a template of `templates/`. Each extends base.html, and may use the filters `number`, `percent` and `thousands`."""
     pages = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__),
         autoescape=True,
@@ -23,7 +24,7 @@ def write_page(path: Path, template_name: str, **values: Any) -> None:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    pages.filters.update(number=number, percent=percent)
+    pages.filters.update(number=number, percent=percent, thousands="{:,}".format)
     text = pages.get_template(template_name).render(version=__version__, **values)
     with publishing(path) as temporary:
         temporary.write_text(text, encoding="utf-8", errors="replace")
@@ -33,6 +34,12 @@ def embedded(figure: "Figure") -> str:
     """A figure as the `src` of an image, with two pixels to each of a page's."""
     picture = io.BytesIO()
     figure.savefig(picture, format="png", dpi=2 * figure.dpi)
+    return embedded_png(picture.getvalue())
+
+
+def embedded_image(image: "Image") -> str:
+    picture = io.BytesIO()
+    image.save(picture, "png")
     return embedded_png(picture.getvalue())
 
 

@@ -1,73 +1,68 @@
 """A run's page."""
 
-import io
 from dataclasses import asdict
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
 from PIL import Image
 
 from parallel_nn.data.encoding import Label
 from parallel_nn.errors import spelt
-from parallel_nn.jobs.mistakes import Gallery
+from parallel_nn.jobs.mistakes import Gallery, gallery, regression_answers
 from parallel_nn.models.patterns import Array
-from parallel_nn.reports.page import embedded, embedded_png, write_page
-from parallel_nn.reports.study_plots import COLOURS
+from parallel_nn.reports import run_plots
+from parallel_nn.reports.commands import training_command
+from parallel_nn.reports.memories import memory_section
+from parallel_nn.reports.page import embedded, embedded_image, write_page
+from parallel_nn.reports.run_facts import data_facts, settings_in_force
 from parallel_nn.storage.runs import Run
 from parallel_nn.storage.scores import NO_CLASS, ClassScores
 
-MOST_CLASSES = 30
+MOST_CLASSES = 50
 """A larger confusion matrix is drawn, and not written out."""
 MOST_CONFUSIONS = 15
 MOST_DRAWN_ROWS = 500
 
 
-def write_run_page(path: Path, run: Run, name: str, mistakes: Gallery) -> None:
+def write_run_page(path: Path, run: Run, run_file: Path, data: str | None = None) -> list[str]:
+    """Test patterns are read again from `data`, or from where training found them. Returns what could not be shown."""
     assessment = run.assessment.figures() if run.assessment else {}
     scores = run.assessment if isinstance(run.assessment, ClassScores) else ClassScores((), ())
     is_drawn = len(scores.classes) > MOST_CLASSES
-    curves = learning_curves(run.log.history) if run.model != "hopfield" else None
+    curves = run_plots.learning_curves(run) if run.model != "hopfield" else None
+    purpose = run.encoding.purpose
+    pictures = Gallery([]) if purpose in ("regress", "forecast") else gallery(run, run_file, data)
+    answers = regression_answers(run, run_file, data) if purpose == "regress" else None
+    remark = answers.remark if answers else pictures.remark
+    mistakes = _mistakes(run, scores)
     write_page(
         path,
         "run.html",
-        name=name,
+        name=run_file.name,
         run=run,
-        settings=asdict(run.settings),
-        reading=asdict(run.encoding.settings),
-        sources={"data": run.sources.data, "test_data": run.sources.test},
+        command=training_command(run),
+        settings=settings_in_force(run),
+        data=data_facts(run),
         rank_timings=asdict(run.log)["timings"],
         assessment=assessment,
         curves=curves and embedded(curves),
+        kept_epoch=run_plots.kept_epoch(run),
         matrix=embedded(_matrix(scores)) if is_drawn else None,
         confusion=[] if is_drawn else list(scores.rows()),
-        confusions=_commonest(scores),
-        mistakes=_mistakes(run, scores, mistakes),
-        remark=spelt(mistakes.remark),
+        confusions=_confusions(scores),
+        most_confusions=MOST_CONFUSIONS,
+        mistakes=mistakes,
+        wrong=sum(cell.patterns for cell in scores.cells if cell.truth != cell.prediction),
+        gallery=_gallery(mistakes, pictures),
+        regression=answers and run_plots.against_truth(answers, run.encoding.outputs),
+        memory=memory_section(run),
+        notes=[spelt(note) for note in run.log.notes],
+        forecast=None,
+        remark=spelt(remark),
     )
-
-
-def learning_curves(history: list[dict[str, float]]) -> Figure | None:
-    """A panel for each figure of the epochs, with its validation beside it; None if there is no curve to draw."""
-    panels: dict[str, list[str]] = {}
-    for name in dict.fromkeys(name for epoch in history for name in epoch if name != "seconds"):
-        panels.setdefault(name.rpartition("_")[2], []).append(name)
-    if len(history) < 2 or not panels:
-        return None
-    figure = Figure(figsize=(4.8 * len(panels), 3.4), layout="constrained")
-    for axes, (measure, names) in zip(figure.subplots(1, len(panels), squeeze=False)[0], panels.items(), strict=True):
-        for name, colour in zip(names, COLOURS, strict=False):
-            values = np.array([epoch.get(name) for epoch in history], float)
-            label = name.rpartition("_")[0].replace("_", " ") or "training"
-            axes.plot(np.arange(len(history)) + 1, values, color=colour, label=label, marker="." * (len(history) < 40))
-        axes.set(xlabel="epoch", ylabel=measure)
-        axes.xaxis.set_major_locator(MaxNLocator(integer=True))
-        axes.grid(color="0.92")
-        axes.spines[["top", "right"]].set_visible(False)
-        axes.legend(frameon=False)
-    return figure
+    return [remark] if remark else []
 
 
 def _matrix(scores: ClassScores) -> Figure:
@@ -82,39 +77,41 @@ def _matrix(scores: ClassScores) -> Figure:
     axes = figure.subplots()
     image = axes.imshow(shares, "Blues", vmin=0, vmax=1, extent=(-0.5, count - 0.5, count - 0.5, -0.5))
     figure.colorbar(image, label="share of the true class")
-    axes.set(xlabel="predicted class, numbered from 0 as in the table", ylabel="true class")
+    axes.set(xlabel="predicted class, by its number in the table of classes", ylabel="true class")
     return figure
 
 
-def _commonest(scores: ClassScores) -> list[tuple[Label, Label, int]]:
+class Confusion(NamedTuple):
+    truth: Label
+    prediction: Label
+    patterns: int
+
+
+def _confusions(scores: ClassScores) -> list[Confusion]:
+    """The commonest first."""
     wrong = [cell for cell in scores.cells if cell.prediction not in (cell.truth, NO_CLASS)]
-    commonest = sorted(wrong, key=lambda cell: -cell.patterns)[:MOST_CONFUSIONS]
-    return [(scores.classes[cell.truth], scores.classes[cell.prediction], cell.patterns) for cell in commonest]
+    wrong.sort(key=lambda cell: -cell.patterns)
+    return [Confusion(scores.classes[cell.truth], scores.classes[cell.prediction], cell.patterns) for cell in wrong]
 
 
-class ShownMistake(NamedTuple):
+class Mistake(NamedTuple):
     id: str
     truth: Label
     prediction: Label
-    picture: str | None
 
 
-def _mistakes(run: Run, scores: ClassScores, gallery: Gallery) -> list[ShownMistake]:
+def _mistakes(run: Run, scores: ClassScores) -> list[Mistake]:
     if (mistakes := run.mistakes) is None:
         return []
-    labels = (*scores.classes, "no class")
-    return [
-        ShownMistake(
-            mistakes.id_of(number),
-            labels[mistakes.truth[number]],
-            labels[mistakes.prediction[number]],
-            None if gallery.pictures is None else _picture(gallery.pictures[place]),
-        )
-        for place, number in enumerate(gallery.numbers)
-    ]
+    labels, pairs = (*scores.classes, "no class"), zip(mistakes.truth, mistakes.prediction, strict=True)
+    return [Mistake(mistakes.id_of(number), labels[truth], labels[said]) for number, (truth, said) in enumerate(pairs)]
+
+
+def _gallery(mistakes: list[Mistake], shown: Gallery) -> list[tuple[Mistake, str]]:
+    if shown.pictures is None:
+        return []
+    return [(mistakes[number], _picture(pixels)) for number, pixels in zip(shown.numbers, shown.pictures, strict=True)]
 
 
 def _picture(pixels: Array) -> str:
-    png = io.BytesIO()
-    Image.fromarray(pixels).save(png, "png")
-    return embedded_png(png.getvalue())
+    return embedded_image(Image.fromarray(pixels))

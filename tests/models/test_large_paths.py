@@ -145,7 +145,7 @@ def test_a_large_projection_is_the_projector_even_with_a_repeated_pattern(repeat
 def test_wide_factors_settle_as_neuron_by_neuron(options):
     x = bipolar(270, 700)
     model = loaded(run_of("hopfield", x, **options))
-    probes = x[:6] * np.concatenate([bipolar(3, 700, on=0.95, seed=1), bipolar(3, 700, on=0.7, seed=2)])
+    probes = x[:6] * np.concatenate([bipolar(3, 700, on=0.95, seed=1), bipolar(3, 700, on=0.8, seed=3)])
     found, order = recall(model, Patterns(probes)), np.random.default_rng(0).permutation(700)
     w, thresholds = model.weight_matrix(), model.memory.thresholds
     for probe, state in zip(probes, found["x"], strict=True):

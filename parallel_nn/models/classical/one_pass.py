@@ -58,7 +58,13 @@ class OnePass(Discriminant):
         modules = ("byte_products",) if exact and self.large else ("squares",) if self.in_float32 else ()
         together = 1 if exact else min(MOST_TOGETHER, together_for(8 * self.size))
         self.plan = Plan(
-            patterns=patterns, batch=patterns, lanes=lanes, exact=exact, together=together, kernel_modules=modules
+            patterns=patterns,
+            batch=patterns,
+            lanes=lanes,
+            exact=exact,
+            elementwise=exact or self.gram,
+            together=together,
+            kernel_modules=modules,
         )
 
     def _lanes_worth_merging(self, groups: int) -> int:

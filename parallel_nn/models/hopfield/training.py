@@ -45,6 +45,7 @@ class Training(Model):
             parts=sizing.blocks(self.chosen, self.neurons) if self.chosen.partition == "neurons" else 1,
             epochs=len(self.schedule),
             exact=True,
+            elementwise=True,
             kernel_modules=("bits", "random", "settling") if self.on_trial else ("bits",),
         )
 

@@ -78,6 +78,7 @@ class Piecewise(LinearMachine):
             lanes=lanes,
             epochs=epochs,
             exact=self.in_bytes,
+            elementwise=True,
             together=1 if self.in_bytes else together_for(8 * self.most_pieces * (self.width + 1)),
             kernel_modules=("pieces",) if self.in_bytes else (),
         )

@@ -79,6 +79,7 @@ class Training(Model):
             lanes=lanes,
             epochs=1 + self.by_gram,
             exact=self.by_gram,
+            elementwise=True,
             together=1 if self.by_gram else together_for(8 * math.prod(self.partial_spec(0)[0])),
             kernel_modules=("unit_rows", "squares") if self.quick or self.adds_bytes else (),
         )

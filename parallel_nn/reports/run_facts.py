@@ -1,0 +1,77 @@
+"""What a run was given: its data, its split, and those of its settings that had any effect."""
+
+from collections.abc import Callable
+from dataclasses import asdict
+from types import SimpleNamespace
+
+from parallel_nn.models.hopfield.couplings import SUMMED
+from parallel_nn.settings.words import changed
+from parallel_nn.storage.runs import Run
+
+Condition = Callable[[SimpleNamespace], object]
+
+APPLIES_IF: dict[str, dict[tuple[str, ...], Condition]] = {
+    "elman": {
+        ("patience", "validation"): lambda run: run.validation or run.validates,
+        ("activation",): lambda run: run.cell == "elman",
+        ("frame", "hop"): lambda run: run.frame > 1,
+        ("downsample",): lambda run: run.downsample > 1,
+        ("stretch", "gain"): lambda run: run.augment and run.kind != "images",
+        ("shift",): lambda run: run.augment,
+        ("feed",): lambda run: run.kind == "images",
+        ("smoothing",): lambda run: run.task.startswith("classify"),
+        ("causal",): lambda run: run.causal,
+        ("blocks",): lambda run: run.partition in ("neurons", "grid"),
+    },
+    "hopfield": {
+        ("margin", "epochs"): lambda run: run.rule == "perceptron",
+        ("thresholds",): lambda run: run.rule != "dense",
+        ("partition",): lambda run: run.rule in SUMMED,
+        ("blocks",): lambda run: run.rule in SUMMED and run.partition == "neurons",
+    },
+    "linear": {
+        ("ridge", "form"): lambda run: run.rule == "least-squares",
+        ("epochs",): lambda run: run.rule != "least-squares",
+        ("patience",): lambda run: run.rule == "perceptron",
+        ("pieces",): lambda run: run.rule == "piecewise",
+        ("multiclass",): lambda run: run.rule != "piecewise",
+        ("degree",): lambda run: run.phi == "polynomial",
+        ("phi_features", "phi_width"): lambda run: run.phi == "random",
+    },
+    "bayes": {("form",): lambda run: run.covariance != "diagonal"},
+}
+"""For each model, the settings that only act under a condition on the others."""
+
+
+def settings_in_force(run: Run) -> dict[str, object]:
+    settings = asdict(run.settings)
+    settings |= {name: run.figures[name] for name in ("rule", "thresholds") if name in run.figures}
+    known = SimpleNamespace(**settings, kind=run.encoding.kind, validates=run.problem.validation)
+    idle = {name for names, applies in APPLIES_IF.get(run.model, {}).items() if not applies(known) for name in names}
+    return {name: value for name, value in settings.items() if name not in idle}
+
+
+def data_facts(run: Run) -> dict[str, object]:
+    encoding = run.encoding
+    source = run.sources.data or "not recorded, as the run came from Python or from version 0.1.0"
+    content = f"{encoding.kind} of shape {' x '.join(map(str, encoding.shape))}"
+    content += f", {len(encoding.classes):,} classes" if encoding.classes else ""
+    return {"data": f"{source} ({content})", "split": _split(run)}
+
+
+def _split(run: Run) -> str:
+    sources, problem = run.sources, run.problem
+    parts = [f"{problem.patterns - problem.validation:,} patterns train"]
+    parts += [f"{problem.validation:,} validate"] if problem.validation else []
+    parts += [f"{run.figures['test_patterns']:,} test"] if "test_patterns" in run.figures else []
+    how = ""
+    if sources.test:
+        how = f"; the test patterns are those of {sources.test}"
+    elif sources.train_per_class:
+        how = f"; the first {sources.train_per_class} of each class train, and the rest test"
+    elif sources.holdout:
+        last = (
+            run.encoding.purpose == "forecast" or changed(run.encoding.settings).get("split", sources.split) == "last"
+        )
+        how = f"; a holdout of {sources.holdout}, " + ("from the end" if last else f"with seed {run.settings.seed}")
+    return ", ".join(parts) + how
