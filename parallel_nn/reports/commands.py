@@ -1,12 +1,12 @@
 """Commands that reproduce what a page shows, quoted for a POSIX shell."""
 
 import shlex
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import asdict, fields
+from dataclasses import asdict
 from typing import Any
 
-from parallel_nn.errors import InputError, flag
+from parallel_nn.errors import InputError
 from parallel_nn.models import catalogue
 from parallel_nn.models.model import Problem
 from parallel_nn.settings.model import ModelSettings

@@ -10,6 +10,9 @@ from parallel_nn.models.hopfield.trial import NOISE
 from parallel_nn.models.model import Review
 from parallel_nn.models.patterns import Array, Arrays
 
+LEAST_RECALL = 0.9
+"""A memory that restores fewer of the noisy probes gets a warning."""
+
 
 def review(model: Training, weights: Arrays, steady: Array, restored: Array) -> Review:
     """From which of the patterns checked were stable, and which of the noisy probes came back."""
@@ -34,7 +37,7 @@ def review(model: Training, weights: Arrays, steady: Array, restored: Array) -> 
         )
     if violations := int(weights.get("violations", [0])[0]):
         notes.append(f"After {settings.epochs} epochs {violations:,} pixels still lacked their margin. Raise --epochs.")
-    if stable < 1 or recalled < 0.9:
+    if stable < 1 or recalled < LEAST_RECALL:
         advice = "Some patterns are only a few pixels apart" if settings.rule == "dense" else "Try --rule dense"
         if settings.rule not in ("dense", "projection"):
             advice = "The default, --rule auto, holds more"

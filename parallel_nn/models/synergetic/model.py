@@ -180,9 +180,13 @@ class Synergetic(Training, Recaller):
             found["energy"] = self.competition.energy(rest * (winners[:, None] == np.arange(len(rest))))
         return found
 
+    def stored(self, numbers: Array | slice = slice(None)) -> Array:
+        """Some classes' prototypes in the patterns' shape; with Fourier features, their first images."""
+        return self.weights.get("pictures", self.weights["prototypes"])[numbers].reshape(-1, *self.problem.shape)
+
     def _pictures(self, probes: Array, winners: Array, inverted: Array) -> Array:
         """The winners' pictures, stretched to each probe's range. They are float32, unless that would lose them."""
-        pictures = self.weights.get("pictures", self.weights["prototypes"])[winners]
+        pictures = self.stored(winners).reshape(probes.shape)
         pictures[inverted] *= -1
         pictures -= pictures.min(axis=1, keepdims=True)
         lowest, widths = probes.min(axis=1, keepdims=True), np.ptp(probes, axis=1, keepdims=True)
