@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 
 def write_page(path: Path, template_name: str, **values: Any) -> None:
-    """Fill a template of `templates/`. Each extends base.html, and may use the filters `number`, `percent` and `thousands`."""
+    """Fill a template of `templates/`. Each extends base.html, and may use `number`, `percent` and `thousands`."""
     pages = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__),
         autoescape=True,
