@@ -7,14 +7,33 @@ from parallel_nn.cost_model.hardware import Wire
 from parallel_nn.cost_model.timing import CostModel
 
 EVERY_COUNT_UP_TO = 64
+LOSING = 2.0
+"""A count on several nodes that takes this many times the best one's time ends a search."""
 EFFICIENT = 0.8
 SHARDED_LATENCIES = 3
 """What each doubling of the ranks adds to a sharded step: a round in each of its three barriers."""
 
 
-def curve(model: CostModel, max_ranks: int, cores_per_node: int) -> dict[int, float]:
-    """Predicted seconds for each of the `candidates`."""
-    return {ranks: model.seconds_on(ranks, cores_per_node) for ranks in candidates(model, max_ranks, cores_per_node)}
+def curve(
+    model: CostModel, max_ranks: int, cores_per_node: int, known: Mapping[int, float] | None = None
+) -> dict[int, float]:
+    """Predicted seconds for each of the `candidates`, of which some may be `known`."""
+    counts, known = candidates(model, max_ranks, cores_per_node), known or {}
+    return {ranks: known.get(ranks) or model.seconds_on(ranks, cores_per_node) for ranks in counts}
+
+
+def search(model: CostModel, max_ranks: int, cores_per_node: int) -> dict[int, float]:
+    """Enough of the `curve` to find its least: doublings until they clearly lose, then all counts near the best."""
+    counts, spare = candidates(model, max_ranks, cores_per_node), model.dedicated * model.work.parts
+    seconds: dict[int, float] = {}
+    for ranks in counts:
+        if ranks in (1, cores_per_node, counts[-1]) or (ranks - spare).bit_count() == 1:
+            seconds[ranks] = model.seconds_on(ranks, cores_per_node)
+            if ranks > 2 * cores_per_node and seconds[ranks] > LOSING * min(seconds.values()):
+                break
+    best = fastest(seconds)
+    near = (ranks for ranks in counts if best / 2 < ranks < 2 * best and ranks not in seconds)
+    return seconds | {ranks: model.seconds_on(ranks, cores_per_node) for ranks in near}
 
 
 def candidates(model: CostModel, max_ranks: int, cores_per_node: int) -> list[int]:

@@ -1,11 +1,14 @@
 import pytest
 
 from parallel_nn.cluster.update.catalogue import STRATEGIES
+from parallel_nn.cost_model import optimum
+from parallel_nn.cost_model.hardware import ASSUMED_WITHIN, Compute, Hardware, Wire
+from parallel_nn.cost_model.timing import CostModel
 from parallel_nn.errors import InputError
 from parallel_nn.settings.study import PlanSettings, StudySettings
 from parallel_nn.studies.analysis.planning import plan
 from parallel_nn.studies.analysis.summary import summarise
-from tests.made_studies import workload, write_study
+from tests.made_studies import calibration, workload, write_study
 
 
 def test_a_point_has_the_figures_that_its_runs_give(tmp_path):
@@ -99,6 +102,20 @@ def test_a_plan_takes_the_fastest_route_whichever_was_timed_and_advises_no_other
     assert all(found.seconds <= each.seconds for each in found.alternatives)
     assert found.options[-4:] == ["--reduce", found.reduce, "-n", str(found.optimal_ranks)]
     assert not any("--batch" in remedy.options for remedy in found.remedies)
+
+
+def test_the_limit_of_the_sharded_route_is_found_too(tmp_path):
+    found = planned(tmp_path, workload(1024, 8, elementwise=True, replicated=True), "sharded", latency="20ms")
+    assert (found.reduce, found.limit) == ("sharded", "latency") and 4 <= found.optimal_ranks < 128
+
+
+@pytest.mark.parametrize("route", STRATEGIES)
+@pytest.mark.parametrize(("lanes", "node", "rate"), [(64, 1, 1e7), (12, 1, 3e6), (48, 6, 1e6), (24, 32, 1e9)])
+def test_the_quick_search_finds_the_least_of_the_whole_curve(route, lanes, node, rate):
+    work = workload(lanes, elementwise=True, replicated=True)
+    hardware = Hardware(Compute.pooled([calibration(work)]), ASSUMED_WITHIN, Wire.described(1e-3, rate))
+    model = CostModel(work, hardware, 10, route)
+    assert min(optimum.search(model, 64, node).values()) == min(optimum.curve(model, 64, node).values())
 
 
 def test_a_range_spans_the_calibrations_and_a_plan_says_when_they_are_noisy_or_stretched(tmp_path):

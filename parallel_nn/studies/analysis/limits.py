@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 
 from parallel_nn.cost_model import optimum
-from parallel_nn.cost_model.hardware import Curve, Hardware, Wire
+from parallel_nn.cost_model.hardware import Hardware, Wire
 from parallel_nn.cost_model.timing import CostModel
 from parallel_nn.errors import InputError, flag
 from parallel_nn.studies.analysis.candidates import Candidate
@@ -12,6 +12,7 @@ from parallel_nn.studies.analysis.candidates import Candidate
 FACTOR = 4
 """By which a setting is raised on trial."""
 WORTH_TELLING = 1.05
+ENDLESS_BYTES_PER_SECOND = 1e20
 
 LARGER_BATCH = f"`study {flag('target_accuracy')} A {flag('batch')} N,N` measures whether a larger batch pays."
 REASONS = {
@@ -50,7 +51,7 @@ def diagnosis(candidate: Candidate, seconds: Mapping[int, float], max_ranks: int
     """The limit of a predicted curve, and each change of setting that is predicted to pay, the best first."""
     limit, remedies = _limit(candidate, seconds, cores_per_node), []
     for setting, changed in _changes(candidate):
-        curve = optimum.curve(changed.model, max_ranks, cores_per_node)
+        curve = optimum.search(changed.model, max_ranks, cores_per_node)
         if min(seconds.values()) > WORTH_TELLING * min(curve.values()):
             ranks = optimum.fastest(curve)
             remedies.append(Remedy(setting, ranks, curve[ranks], changed.recipe.options(ranks, changed.model.strategy)))
@@ -80,8 +81,8 @@ def _with_ideal_links(model: CostModel, latency_share: float) -> CostModel:
     """With endless bandwidth, and a share of each link's latency."""
 
     def ideal(wire: Wire) -> Wire:
-        flat = Curve([(0, latency_share * wire.latency)])
-        return Wire(flat, flat, latency_share * wire.conference)
+        endless = Wire.described(latency_share * wire.latency, ENDLESS_BYTES_PER_SECOND)
+        return replace(endless, conference=latency_share * wire.conference)
 
     real = model.hardware
     return replace(model, hardware=Hardware(real.compute, ideal(real.within), ideal(real.between), longest_nap=0.0))

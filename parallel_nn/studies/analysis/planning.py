@@ -119,10 +119,12 @@ def plan(path: Path, settings: PlanSettings) -> Advice:
     ]
     if not candidates:
         raise InputError(f"The study in {path} has no finished calibration. Run its command again to go on.")
-    priced = [Priced(each, names[each.recipe.series], optimum.curve(each.model, most, node)) for each in candidates]
-    best = min(priced, key=lambda each: each.least)
+    priced = [Priced(each, names[each.recipe.series], optimum.search(each.model, most, node)) for each in candidates]
+    best, *others = sorted(priced, key=lambda each: each.least)
+    best = best._replace(seconds=optimum.curve(best.candidate.model, most, node, best.seconds))
+    priced = [best, *others]
     candidate, seconds, fastest = best.candidate, best.seconds, best.ranks
-    model, cut, trust = candidate.model, candidate.cut, Trust(candidate, node)
+    model, cut, trust = candidate.model, candidate.cut, Trust(candidate, seconds, node)
     found = diagnosis(candidate, seconds, most, node)
     return Advice(
         cut.partition,
@@ -142,7 +144,7 @@ def plan(path: Path, settings: PlanSettings) -> Advice:
         options=candidate.recipe.options(fastest, model.strategy),
         recall_options=option_words({"noise": RECALL_NOISE, "n_ranks": fastest}) if subject.probes else None,
         target=_target(results, priced) if candidate.recipe.trial else None,
-        warnings=[*trust.warnings(fastest), *_warnings(candidate, cluster, fastest)],
+        warnings=[*trust.warnings(), *_warnings(candidate, cluster, fastest)],
         optimal_ranks=fastest,
         optimal_at_least=fastest == most < model.work.most_ranks(model.dedicated),
         efficient_ranks=optimum.largest_efficient(seconds),
@@ -157,9 +159,8 @@ def plan(path: Path, settings: PlanSettings) -> Advice:
 
 
 def _alternatives(best: Priced, priced: list[Priced]) -> list[Alternative]:
-    """The best series on its other routes, and each other series on its own best."""
-    slowest_first = sorted(priced, key=lambda each: each.least, reverse=True)
-    others = {each.name: each for each in slowest_first if each.name != best.name}
+    """The best series on its other routes, and each other series on its own best. The fastest come first in `priced`."""
+    others = {each.name: each for each in reversed(priced) if each.name != best.name}
     routes = [each for each in priced if each.name == best.name and each is not best]
     return [
         Alternative(each.name, each.candidate.model.strategy, each.ranks, each.least)

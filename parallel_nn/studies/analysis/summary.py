@@ -167,7 +167,7 @@ def _series_figures(results: Results, series: Series, points: Sequence[Point]) -
         most = model.work.most_ranks(model.dedicated)
         node = results.cores_per_node() if results.between() else most
         routes = routes_for(results, series, series.reduce)
-        curves = {route: optimum.curve(replace(model, strategy=route), most, node) for route in routes}
+        curves = {route: optimum.search(replace(model, strategy=route), most, node) for route in routes}
         route = min(curves, key=lambda route: min(curves[route].values()))
         model, searched = replace(model, strategy=route), optimum.fastest(curves[route])
         found = replace(found, with_enough_cores=searched, closed_form=optimum.closed_form(model, node))

@@ -1,9 +1,10 @@
 """How far a plan can be trusted: the range beside each predicted time, and the reasons for doubt."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 
+from parallel_nn.cost_model import optimum
 from parallel_nn.cost_model.hardware import Curve, Samples
 from parallel_nn.cost_model.timing import CostModel
 from parallel_nn.errors import flag
@@ -18,11 +19,18 @@ DECIDING_THE_PACE = ("optimizer", "precision", "bidirectional")
 
 
 class Trust:
-    def __init__(self, candidate: Candidate, cores_per_node: int) -> None:
+    def __init__(self, candidate: Candidate, seconds: Mapping[int, float], cores_per_node: int) -> None:
+        """`seconds` is the candidate's predicted curve."""
         results, series = candidate.recipe.results, candidate.recipe.series
         self._candidate, self._node, self._compute = candidate, cores_per_node, candidate.model.hardware.compute
         self._calibrations = [each.compute for each in results.calibrations[series.cut]]
-        self._fast, self._slow = self._with_every(min), self._with_every(max)
+        self._best, extremes = optimum.fastest(seconds), (self._with_every(min), self._with_every(max))
+        self._spreads = {
+            ranks: [model.seconds_on(ranks, cores_per_node) / seconds[ranks] for model in extremes]
+            for ranks in seconds
+            if ranks == self._best or (ranks.bit_count() == 1 and ranks < self._best)
+        }
+        """The fastest and the slowest calibration's time over the prediction. Counts in between are much alike."""
         errors = (results.prediction_error(series, case) for case in results.series()[series])
         self._error = max(abs(error or 0.0) for error in errors)
 
@@ -32,15 +40,16 @@ class Trust:
         Beyond the busy cores that were seen, the upper end lets their slowdown grow on with their logarithm, as the
         slowest of so many disturbed ranks does.
         """
-        fast, slow = (model.seconds_on(ranks, self._node) for model in (self._fast, self._slow))
+        fast, slow = self._spreads[max(count for count in self._spreads if count <= ranks)]
         crowding, doublings = self._compute.crowding, math.log2(min(ranks, self._node))
         stretched = (1 + (crowding - 1) * doublings / math.log2(max(2, self._compute.crowd))) / crowding
         margin = 1 + max(LEAST_ERROR, self._error)
-        return min(seconds, fast) / margin, max(seconds, slow) * max(1.0, stretched) * margin
+        return seconds * min(1.0, fast) / margin, seconds * max(1.0, slow) * max(1.0, stretched) * margin
 
-    def warnings(self, ranks: int) -> Iterator[str]:
+    def warnings(self) -> Iterator[str]:
         """For the recommended count."""
-        spread = self._slow.seconds_on(ranks, self._node) / self._fast.seconds_on(ranks, self._node) - 1
+        fast, slow = self._spreads[self._best]
+        spread = slow / fast - 1
         again = f"Add to the study with more {flag('repeats')}, on a quiet machine."
         if len(self._calibrations) == 1:
             yield f"The study has one calibration, so its noise is unknown. {again}"
@@ -48,7 +57,7 @@ class Trust:
             yield f"The calibration is too noisy to rely on: its rounds differ by {spread:.0%}. {again}"
         if self._error > NOISY:
             yield f"The cost model missed the study's own timings by up to {self._error:.0%}. The ranges include that."
-        if (busy := min(ranks, self._node)) > self._compute.crowd:
+        if (busy := min(self._best, self._node)) > self._compute.crowd:
             yield (
                 f"The calibration saw {self._compute.crowd} of a node's cores busy, and is stretched here to {busy}. "
                 "They share caches and memory, so run a study on such a node before you rely on this."

@@ -11,6 +11,7 @@ NOISY = 1.5
 """The ratio of an interval's ends from which a time says little."""
 SUPERLINEAR = 1.2
 """An efficiency above this is more likely a disturbed sequential run than a gain from the caches."""
+NOTABLE_SHARE = 0.1
 _NO_INTERVALS: dict[str, Any] = {each.name: None for each in fields(Point) if each.name.endswith("_interval")}
 
 
@@ -69,8 +70,11 @@ def _reason(best: Point, points: Sequence[Point], series: SeriesFigures) -> str:
     if beyond := [point for point in points if point.ranks > best.ranks and not point.labels]:
         following = beyond[0]
         gain = f"a speed-up of {following.speedup:.2f} against {best.speedup:.2f}"
-        waiting = f"spent {1 - following.communication_efficiency:.0%} of the time on messages and waiting"
-        return f"More were no faster: {following.ranks} ranks gave {gain}, and even the busiest {waiting}."
+        lost, interval = 1 - following.communication_efficiency, following.speedup_interval
+        reason = f"More were no faster: {following.ranks} ranks gave {gain}."
+        if lost > NOTABLE_SHARE:
+            reason += f" Even their busiest spent {lost:.0%} of the time on messages and waiting."
+        return reason + " The difference is within the noise." * bool(interval and interval[1] > best.speedup)
     edge = "No larger count was timed with a core and work for every rank"
     predicted = series.optimal_ranks.with_enough_cores
     if predicted and predicted > best.ranks:
