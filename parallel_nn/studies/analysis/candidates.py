@@ -96,6 +96,8 @@ class Candidate:
             cut, settings = series.cut._replace(lanes=work.lanes), asdict(given)
         if (lanes := recipe.changes.get("lanes", 1)) > work.most_lanes:
             raise InputError(f"{setting('lanes')} {lanes} is more than the {work.most_lanes} patterns of a step.")
+        if recipe.changes.get("blocks", 1) > 1 and not cut.blocks:
+            raise InputError(f"With the study's settings this model splits no neurons. Leave out {setting('blocks')}.")
         ended_early = timed.steps < min(subject.steps_of(series.cut), timed.workload.steps)
         steps = min(work.steps, timed.steps // timed.workload.epoch_steps * work.epoch_steps) if ended_early else 0
         steps = recipe.trial.steps if recipe.trial else steps or work.steps

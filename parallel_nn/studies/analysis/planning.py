@@ -159,7 +159,7 @@ def plan(path: Path, settings: PlanSettings) -> Advice:
 
 
 def _alternatives(best: Priced, priced: list[Priced]) -> list[Alternative]:
-    """The best series on its other routes, and each other series on its own best. The fastest come first in `priced`."""
+    """The best series on its other routes, and each other series on its best. `priced` has the fastest first."""
     others = {each.name: each for each in reversed(priced) if each.name != best.name}
     routes = [each for each in priced if each.name == best.name and each is not best]
     return [
