@@ -7,7 +7,7 @@ import numpy as np
 
 from parallel_nn.cluster.running import Placement
 from parallel_nn.jobs import prediction, recalling
-from parallel_nn.models.hopfield.model import Hopfield
+from parallel_nn.models.hopfield.model import STORED, Hopfield
 from parallel_nn.models.hopfield.verdict import LEAST_RECALL
 from parallel_nn.models.patterns import Array, Arrays, Patterns
 from parallel_nn.models.synergetic.model import Synergetic
@@ -62,7 +62,7 @@ def memory_section(run: Run) -> MemorySection | None:
     patterns, names = model.stored(numbers), _names(run, model, numbers)
     tried = {noise: _tried(model, patterns, numbers, noise) for noise in NOISES}
     recall = {noise: float(found["came_back"].mean()) for noise, found in tried.items()}
-    places = np.arange(len(SHOWN_NOISES)) * MOST_STORED // len(SHOWN_NOISES)
+    places = [place * MOST_STORED // len(SHOWN_NOISES) for place in range(len(SHOWN_NOISES))]
     return MemorySection(
         count=count,
         stored=[Stored(names[at], _picture(patterns[at])) for at in np.unique(numbers, return_index=True)[1]],
@@ -90,7 +90,7 @@ def _tried(model: Hopfield | Synergetic, patterns: Array, numbers: Array, noise:
     if isinstance(model, Synergetic):
         return found | {"came_back": found["prediction"] == numbers}
     wrong = (found["x"] != found["original"]).reshape(len(patterns), -1).sum(axis=1)
-    return found | {"wrong_pixels": wrong, "came_back": (wrong == 0) & (found["outcome"] == 0)}
+    return found | {"wrong_pixels": wrong, "came_back": (wrong == 0) & (found["outcome"] == STORED)}
 
 
 def _probe(run: Run, model: Hopfield | Synergetic, found: Arrays, at: int, noise: float) -> Probe:

@@ -62,7 +62,8 @@ def data_facts(run: Run) -> dict[str, object]:
 def _split(run: Run) -> str:
     sources, problem = run.sources, run.problem
     parts = [f"{problem.patterns - problem.validation:,} patterns train"]
-    parts += [f"{problem.validation:,} validate"] if problem.validation else []
+    validating = f" (those of {sources.validate_on})" if sources.validate_on else ""
+    parts += [f"{problem.validation:,} validate{validating}"] if problem.validation else []
     parts += [f"{run.figures['test_patterns']:,} test"] if "test_patterns" in run.figures else []
     how = ""
     if sources.test:

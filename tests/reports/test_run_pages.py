@@ -80,7 +80,7 @@ def test_the_command_on_the_page_gives_the_same_run(do, page, options):
     noise(name, 3, each=8)
     model, *rest = options.split()
     first = do("train", model, name, *rest, "--out", "run.h5", "-n", 1)
-    words = shlex.split(html.unescape(re.search('<pre id="command">(.*?)</pre>', page())[1]))
+    words = shlex.split(html.unescape(re.sub("</?span>", "", re.search('id="command">(.*?)</pre>', page())[1])))
     again = do(*words[1:], "-n", 1)
     assert [again[key] for key in ("weights_sha256", "test_accuracy")] == [
         first["weights_sha256"],
