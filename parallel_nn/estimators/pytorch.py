@@ -58,8 +58,8 @@ class RecurrentNetwork(nn.Module):
 def as_modules(run: Run, order: Array | slice) -> RecurrentNetwork:
     """The network, with the scaling of its inputs and targets folded into the weights, and its outputs in `order`."""
     settings = run.settings_as(ElmanSettings)
-    weights: Arrays = {name: values.astype(np.float64) for name, values in run.weights.items()}
     _require_expressible(settings)
+    weights: Arrays = {name: values.astype(np.float64) for name, values in run.weights.items()}
     shift, scale, units = weights["input_shift"], weights["input_scale"], settings.hidden[0]
     copied = {}
     for layer in range(len(settings.hidden)):
@@ -90,6 +90,7 @@ def _flat(weights: Array) -> Array:
 
 def _require_expressible(settings: Resolved) -> None:
     lacking = {
+        f"ensembles. Train without {setting('ensemble')}": settings.ensemble > 1,
         f"frames. Train with {setting('causal')}, or with {setting('frame')}=1": has_frames(settings),
         f"logistic units. Train with {setting('activation')} tanh or relu": settings.activation == "logistic",
         f"layers of different sizes. Give one size for all in {setting('hidden')}": len(set(settings.hidden)) > 1,

@@ -39,6 +39,8 @@ def saved_network(path: Path) -> Run:
 def inherited(saved: Run, given: Mapping[str, Any]) -> dict[str, Any]:
     """The `given` settings over those that say what the saved weights mean and how their data was read."""
     reading, network = asdict(saved.encoding.settings), asdict(saved.settings)
+    if network["ensemble"] > 1 or given.get("members"):
+        raise InputError("A warm start is for one network, and not for an ensemble. Train that afresh.")
     fixed = {name: network[name] for name in ElmanSettings.NETWORK} | {name: reading[name] for name in PICTURE_SETTINGS}
     asked = asdict(ElmanSettings.pick({name: given[name] for name in ElmanSettings.NETWORK if name in given}))
     asked |= asdict(DataSettings.pick({name: given[name] for name in PICTURE_SETTINGS if name in given}))
@@ -61,7 +63,8 @@ def warm_start(saved: Run, given: ModelSettings[None], data: Split) -> WarmStart
     state, resolved = model.initial(data.train), model.settings
     assert isinstance(resolved, ElmanSettings)
     _require_same_inputs(saved, data, len(state["weights/input_shift"]))
-    state |= {f"weights/{name}": saved.weights[name] for name in saved.weights if not name.startswith(_OUTPUT_SIDE)}
+    kept = [name for name in saved.weights if not name.startswith(_OUTPUT_SIDE) and name != "input_wander"]
+    state |= {f"weights/{name}": saved.weights[name] for name in kept}
     ours, theirs = _known_outputs(saved, data)
     for name in saved.weights:
         if name.startswith(_OUTPUT_SIDE) and ours:

@@ -17,7 +17,7 @@ class ElmanSettings(ModelSettings[Open]):
     FORMAT_1: ClassVar[dict[str, Any]] = {
         **dict.fromkeys(("bidirectional", "differences", "anomalies", "augment"), False),
         **dict.fromkeys(("frame", "hop", "downsample"), 1),
-        **dict.fromkeys(("stretch", "shift", "gain", "smoothing", "warmup"), 0),
+        **dict.fromkeys(("stretch", "shift", "gain", "drift", "smoothing", "warmup"), 0),
         "cell": "elman",
         "radius": 0.9,
         "precision": "float32",
@@ -93,6 +93,13 @@ class ElmanSettings(ModelSettings[Open]):
         None, "Move a sequence or an image by up to this share of its size.", least=0, most=0.5, metavar="F"
     )
     gain: float | Open = option(None, "Scale a sequence's values by up to this share.", least=0, below=1, metavar="F")
+    drift: float | Open = option(
+        None,
+        "Offset each input by up to this many times its level's spread within a class. Default: with classify-steps.",
+        least=0,
+        most=100,
+        metavar="X",
+    )
 
     # Learning
     rule: Literal["bptt", "elman"] | Open = option(

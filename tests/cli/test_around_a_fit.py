@@ -101,6 +101,13 @@ def test_a_warm_start_reads_a_table_with_the_saved_columns():
     np.testing.assert_allclose(model.predict(rows), before, rtol=1e-5)
 
 
+def test_an_ensemble_takes_validation_data_but_no_warm_start():
+    model = ElmanClassifier(ensemble=2, warm_start=True, **QUICK).fit(X[:99], Y[:99], X_val=X[99:], y_val=Y[99:])
+    assert len(model.history_["validation_loss"]) == 5
+    with pytest.raises(InputError, match="not for an ensemble"):
+        model.fit(X, Y)
+
+
 def test_states_follow_the_equations():
     model = ElmanClassifier(**QUICK).fit(X, Y)
     w, state, expected = model.weights_, np.zeros((3, 24)), []

@@ -68,7 +68,12 @@ def test_one_logit_is_two_classes_and_the_network_learns_on():
 
 @pytest.mark.parametrize(
     ("keywords", "message"),
-    [({"frame": 2}, "`causal`"), ({"activation": "logistic"}, "logistic"), ({"hidden": (4, 5)}, "different sizes")],
+    [
+        ({"ensemble": 2}, "ensembles"),
+        ({"frame": 2}, "`causal`"),
+        ({"activation": "logistic"}, "logistic"),
+        ({"hidden": (4, 5)}, "different sizes"),
+    ],
 )
 def test_what_torch_lacks_is_named(keywords, message):
     with pytest.raises(InputError, match=message):

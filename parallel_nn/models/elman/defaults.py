@@ -31,6 +31,8 @@ FRAMED_INPUTS = 32
 FRAMES, HOPS_A_FRAME, SAMPLES_A_HOP = 32, 4, 6
 MANY_PATTERNS = 20_000
 """So many show enough variation of their own, and are not augmented."""
+DRIFT = 1.5
+"""A level that has wandered so far in the training recordings may well wander further still."""
 MUON_WORTH = 4
 """Muon needs about a quarter of Adam's steps, so it may cost a few times a batch's flops."""
 LANE_TERMS = 128
@@ -97,6 +99,10 @@ def _augmentation(draft: Draft, problem: Problem) -> Draft:
         amounts = {"stretch": 0.0, "shift": 0.0625, "gain": 0.0}
     elif problem.per_step or raw_shape(draft, problem).steps == 1:
         amounts = {"stretch": 0.0, "shift": 0.0, "gain": 0.1}
+    amounts["drift"] = 0.0
+    if problem.per_step and draft.classifies and problem.shape[0] > 1:
+        amounts |= {"gain": 0.0, "drift": DRIFT}
+        usual = not draft.preset
     draft = _fill(
         draft, **(amounts if (usual if draft.augment is None else draft.augment) else dict.fromkeys(amounts, 0))
     )
@@ -111,7 +117,9 @@ def _network(draft: Draft, problem: Problem) -> Draft:
     pooled = "all" if draft.classifies and not draft.preset else "both"
     draft = _fill(draft, readout="last" if problem.per_step or steps == 1 else pooled)
     # A frame brings its own past along, and a long memory then mostly carries noise.
-    draft = _fill(draft, radius=0.3 if draft.frame > 1 else PLAIN["radius"])
+    # A class at each step mostly follows from the last few inputs.
+    radius = 0.6 if problem.per_step and draft.classifies else PLAIN["radius"]
+    draft = _fill(draft, radius=0.3 if draft.frame > 1 else radius)
     refusals.check_size(weight_count(draft, problem))
     return draft
 
@@ -167,7 +175,7 @@ def _epochs(draft: Draft, problem: Problem) -> int:
     steps = math.ceil(problem.patterns / (draft.batch if draft.preset else usual))
     if draft.optimizer == "muon" and not draft.preset:
         # About 600 steps for a small set. Distorted patterns can be shown more often before they are known by heart.
-        least = 30 if draft.augment else 10
+        least = 30 if draft.augment and not problem.per_step else 10
         return min(400, max(least, math.ceil(600 / steps)))
     # About 4,000 steps in 10 to 100 epochs. A very small set gets 1,500 steps, unless it is a series to forecast.
     most = 100 if draft.task == "forecast" else max(100, min(400, 1_500 // steps))

@@ -7,6 +7,7 @@ import numpy as np
 from parallel_nn import kernels
 from parallel_nn.kernels.recurrent.records import Distortion, Source
 from parallel_nn.kernels.simd.memory import WIDTH, Floats, Numbers
+from parallel_nn.models.elman.drift import drifted
 from parallel_nn.models.elman.shapes import are_images, has_frames, raw_shape
 from parallel_nn.models.elman.signals import Framer
 from parallel_nn.models.model import Problem
@@ -86,7 +87,8 @@ class Feed:
         self._scaling = scaling_table(self._shift, self._scale) if self._scale.dtype == np.float32 else None
         self._shifts_images = settings.augment and are_images(problem)
         self._distortion = UNDISTORTED
-        if settings.augment and not self._shifts_images:
+        self._drift = settings.drift * fitted["input_wander"] if settings.drift else None
+        if not self._shifts_images and (settings.stretch or settings.shift or settings.gain):
             self._distortion = Distortion(settings.stretch, settings.shift, settings.gain)
         self._has_frames, self._framer = has_frames(settings), Framer(settings, fitted)
 
@@ -94,6 +96,8 @@ class Feed:
         """The picked patterns. With `draws` they are distorted, if the settings ask for that."""
         if draws and self._shifts_images:
             patterns, picks = self._shifted(patterns.x, picks, draws), np.arange(len(picks))
+        if draws and self._drift is not None:
+            patterns, picks = drifted(patterns, picks, self._drift, *draws), np.arange(len(picks))
         patterns, picks = as_steps(self._settings, patterns, picks)
         distortion = self._distortion if draws else UNDISTORTED
         resampled = self._has_frames or distortion is not UNDISTORTED

@@ -9,7 +9,7 @@ from parallel_nn.settings.elman import ElmanSettings, Resolved
 
 MOST_WEIGHTS = 2**30
 FRAME_SETTINGS = ("frame", "hop", "downsample", "differences", "anomalies")
-DISTORTIONS = ("stretch", "shift", "gain")
+DISTORTIONS = ("stretch", "shift", "gain", "drift")
 
 Checks = Iterator[tuple[object, str]]
 """Whether each fault is there, and its message."""
@@ -78,7 +78,11 @@ def _ingredients(given: ElmanSettings[None], problem: Problem) -> Checks:
             f"Nothing is distorted without {setting('augment')}, or in a forecast. {leave}",
         )
         yield are_images(problem) and name != "shift", f"Images are only shifted. {leave}"
-        yield problem.per_step and name != "gain", f"Steps with targets of their own cannot be moved. {leave}"
+        yield name == "drift" and given.feed != "rows", f"Only a sequence's inputs drift. {leave}"
+        yield (
+            problem.per_step and name in ("stretch", "shift"),
+            f"Steps with targets of their own cannot be moved. {leave}",
+        )
         yield one_step and not are_images(problem) and name != "gain", f"One step cannot be moved. {leave}"
 
 

@@ -4,6 +4,7 @@ import numpy as np
 
 from parallel_nn.errors import InputError
 from parallel_nn.kernels.simd.memory import Floats
+from parallel_nn.models.elman.drift import wander
 from parallel_nn.models.elman.feeding import as_steps, baseline
 from parallel_nn.models.elman.shapes import are_pixels, raw_shape
 from parallel_nn.models.elman.signals import fitted_signals
@@ -34,17 +35,25 @@ def fitted_scaling(settings: Resolved, problem: Problem, patterns: Patterns) -> 
     scale = scale.astype(np.float32) if scale.max() < FLOAT32_RANGE else scale
     fitted = {"input_shift": np.resize(shift, inputs), "input_scale": np.resize(scale, inputs)}
     fitted |= fitted_signals(settings, sample, fitted["input_shift"], fitted["input_scale"])
+    if settings.drift:
+        fitted["input_wander"] = wander(patterns.select(_sampled(settings, patterns)).gather())
     if problem.outputs:
         targets = patterns.targets.reshape(-1, problem.outputs) - baseline(settings, patterns, patterns.places)
         fitted["target_shift"], fitted["target_scale"] = _scaling(targets[~np.isnan(targets[:, 0])], "standard")
     return fitted
 
 
+def _sampled(settings: Resolved, patterns: Patterns) -> Array:
+    """The numbers of the patterns to fit on."""
+    numbers = np.arange(len(patterns))
+    count = max(64, SAMPLE_VALUES * len(numbers) * patterns.x.itemsize // patterns.nbytes)
+    if count >= len(numbers):
+        return numbers
+    return np.random.default_rng([settings.seed, SAMPLE]).choice(numbers, count, replace=False)
+
+
 def _sample(settings: Resolved, patterns: Patterns) -> Patterns:
-    places = patterns.places
-    count = max(64, SAMPLE_VALUES * len(places) * patterns.x.itemsize // patterns.nbytes)
-    if count < len(places):
-        places = np.random.default_rng([settings.seed, SAMPLE]).choice(places, count, replace=False)
+    places = patterns.places[_sampled(settings, patterns)]
     sample = Patterns(patterns.x, None, patterns.starts, patterns.per_step, places).gather()
     return as_steps(settings, sample, np.arange(len(sample)))[0]
 

@@ -26,6 +26,8 @@ def are_pixels(problem: Problem) -> bool:
 
 def are_images(problem: Problem) -> bool:
     """Whether the patterns are taken for images: 8-bit ones, ones with colours, and squares of any type."""
+    if problem.per_step and problem.classes:  # windows of recordings, which may be square by chance
+        return False
     shape = problem.shape
     is_square = len(shape) == 2 and shape[0] == shape[1] >= LEAST_IMAGE_WIDTH and not problem.mean_length
     return are_pixels(problem) or len(shape) > 2 or is_square

@@ -22,6 +22,8 @@ def check(settings: Resolved, problem: Problem, weights: Mapping[str, Array], pr
         "input_shift": ArraySpec((inputs,)),
         "input_scale": ArraySpec((inputs,), np.float64 if is_tiny else np.float32),
     }
+    if settings.drift:
+        fitted["input_wander"] = ArraySpec((inputs,))
     if settings.differences:
         fitted["difference_scale"] = ArraySpec((inputs,))
     if settings.anomalies:
