@@ -17,11 +17,13 @@ from parallel_nn.jobs.prediction import loaded, predict
 from parallel_nn.jobs.training import train
 from parallel_nn.settings.data import DataSettings
 from parallel_nn.settings.elman import ElmanSettings
+from parallel_nn.settings.words import option_words
 
-SIZES = ("20x10", "40x20", "80x40")
+SIZES = ("32x24", "64x48")
+CELLS = ({}, {"activation": "relu"}, {"cell": "gru"})
 CANDIDATES = [
-    {"feed": feed, "activation": activation, "dropout": 0.3, "epochs": 60}
-    for feed, activation in itertools.product(("rows", "columns", "whole"), ("tanh", "relu"))
+    {"feed": feed, **cell, "hidden": 64, "bidirectional": True, "readout": "max", "shift": 0.125}
+    for feed, cell in itertools.product(("rows", "columns"), CELLS)
 ]
 
 
@@ -31,7 +33,7 @@ def split(size: str) -> Split:
 
 def cross_validated(data: Split, options: dict) -> float:
     training, right = data.train.gather(), []
-    for fitted, held in RepeatedStratifiedKFold(n_splits=5, n_repeats=3, random_state=0).split(training.x, training.y):
+    for fitted, held in RepeatedStratifiedKFold(n_splits=5, n_repeats=2, random_state=0).split(training.x, training.y):
         run = train("elman", ElmanSettings(**options), from_arrays(training.x[fitted], training.y[fitted], "classify"))
         right.append(np.mean(predict(loaded(run), training.select(held))["prediction"] == training.y[held]))
     return float(np.mean(right))
@@ -40,7 +42,7 @@ def cross_validated(data: Split, options: dict) -> float:
 def report(size: str, options: dict) -> None:
     data = split(size)
     scores = [train("elman", ElmanSettings(seed=seed, **options), data).figures["test_accuracy"] for seed in range(5)]
-    flags = "".join(f" --{name} {value}" for name, value in options.items())
+    flags = "".join(f" {word}" for word in option_words(options))
     print(f"| `--size {size}{flags}` | {np.mean(scores):.1%} | {min(scores):.1%} to {max(scores):.1%} |", flush=True)
 
 
@@ -53,7 +55,7 @@ trials = [
 score, *chosen = max(trials, key=lambda trial: trial[0])
 print(f"The best of {len(trials)} candidates scores {score:.1%} in cross-validation. It is the last network below.\n")
 print("| Settings | Mean of five seeds | Range |\n|---|---|---|")
-for size, options in [("400x200", {}), ("400x200", {"preset": "paper"}), ("400x200", {"feed": "whole"}), chosen]:
+for size, options in [("400x200", {}), ("400x200", {"preset": "paper"}), chosen]:
     report(size, options)
 data = split("400x200")
 machine = SVC(C=10).fit(data.train.flat(), data.train.targets)

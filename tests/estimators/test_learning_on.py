@@ -43,7 +43,7 @@ def test_a_stream_of_batches_teaches_an_iterative_classifier(estimator):
 
 
 def test_the_elman_network_keeps_its_optimisers_state_from_call_to_call():
-    settings = {"hidden": 8, "batch": 400, "lanes": 1, "schedule": "constant"}
+    settings = {"hidden": 8, "batch": 400, "lanes": 1, "schedule": "constant", "warmup": 0}
     y = DIGITS[:, 20] - DIGITS[:, 28]
     growing = ElmanRegressor(**settings)
     for _ in range(6):

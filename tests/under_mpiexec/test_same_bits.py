@@ -91,6 +91,17 @@ def test_every_cell_with_muon_bfloat16_both_directions_frames_and_augmenting(on_
         assert_same_bits(on_each_count, "elman", data, SHARDED, task=task, **options)
 
 
+@pytest.mark.parametrize("partition", ["patterns", "layers", "neurons"])
+@pytest.mark.parametrize("lengths", [[150], [9, 30, 4, 17] * 5], ids=["log", "recordings"])
+def test_a_class_at_each_step_with_drift_class_weights_and_validation(on_each_count, partition, lengths):
+    rng = np.random.default_rng(0)
+    x, y = [rng.normal(size=(n, 3)).cumsum(axis=0) for n in lengths], [rng.integers(3, size=n) for n in lengths]
+    options = {"task": "classify-steps", "hidden": (9, 21), "class_weights": "balanced", "epochs": 2, "batch": 10}
+    options |= {"blocks": 7} if partition == "neurons" else {"lanes": 7, "cell": "gru", "precision": "bfloat16"}
+    data = from_arrays(x, y, "classify-steps", validation=0.25)
+    assert_same_bits(on_each_count, "elman", data, SHARDED, partition=partition, validation=0.25, **options)
+
+
 @pytest.mark.parametrize("nodes", [[0, 0, 2, 2, 2, 5, 5], [0, 1, 1, 1, 4, 5, 6], list(range(7))], ids=str)
 def test_halving_between_nodes_of_any_sizes(on_each_count, monkeypatch, nodes):
     monkeypatch.setattr(Team, "nodes", property(lambda team: nodes[: team.size], lambda *_: None), raising=False)
