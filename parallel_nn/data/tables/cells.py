@@ -6,6 +6,8 @@ from collections import Counter
 from collections.abc import Iterable
 from decimal import Decimal
 
+from parallel_nn.data.labels import tidy
+
 MISSING = frozenset({"", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "?", "<NA>"})
 """In any column."""
 _NO_NUMBER = ("na", "n/a", "n.a.", "nan", "null", "none", "missing", "-", "--", ".", "\u2013", "\u2014")
@@ -48,9 +50,9 @@ def bare(name: str) -> str:
 
 
 def are_plain(texts: Iterable[str], mark: str) -> bool:
-    """Whether pandas can read these cells as numbers."""
-    plain = re.compile(rf"[+-]?[0-9]*{',' if mark == 'comma' else '[.]'}?[0-9]*([eE][+-]?[0-9]+)?")
-    return all(text in NO_NUMBER or plain.fullmatch(text) for text in texts)
+    """Whether pandas can read these tidied cells as numbers."""
+    plain = rf"[+-]?[0-9]*+{',' if mark == 'comma' else '[.]'}?[0-9]*+(?:[eE][+-]?[0-9]+)?"
+    return re.fullmatch(rf"{plain}(?:\n{plain})*+", "\n".join(set(texts) - NO_NUMBER)) is not None
 
 
 def number(text: str, mark: str) -> float | None:
@@ -83,32 +85,37 @@ def numbers(texts: list[str], unit: str, usual_mark: str) -> list[float | None]:
         endings = _POWERS if unit == MAGNITUDES else {unit: ""}
         ending = re.compile(rf"(?<=[\d.,]) ?({'|'.join(map(re.escape, endings))})$")
         texts = [ending.sub(lambda found: endings[found[1]], text) for text in texts]
-    if len(texts) > 1000 and not any(map(is_number, texts[:: len(texts) // 1000])):  # spares reading names and dates
-        return [None] * len(texts)
     marks = decimal_marks(texts)[0]
     mark = marks.pop() if len(marks) == 1 else usual_mark
     return [float("nan") if text in NO_NUMBER else number(text, mark) for text in texts]
 
 
 def is_number(text: str) -> bool:
-    return text.isdecimal() or number(text, "point") is not None or number(text, "comma") is not None
+    return (
+        text.replace(".", "", 1).removeprefix("-").isdecimal()
+        or number(text, "point") is not None
+        or number(text, "comma") is not None
+    )
 
 
 def is_date(text: str) -> bool:
     return len(text) < 50 and _DATE.fullmatch(text) is not None
 
 
-def decimal_marks(texts: Iterable[str]) -> tuple[set[str], str | None]:
-    """The decimal marks that some cells can only be read with, and a cell that can be read with either."""
-    marks, doubtful = set(), None
-    alike: dict[str, str] = {}
-    for text in texts:
-        alike.setdefault(text.translate(_ONES), text)  # which digit from 1 to 9 stands where decides nothing
-    for text in alike.values():
-        if "." in text or "," in text:
-            readings = [mark for mark in _NUMBERS if number(text, mark) is not None]
-            if len(readings) == 1:
-                marks.add(readings[0])
-            elif readings and (doubtful is None or ("," in text and "," not in doubtful)):
-                doubtful = text
-    return marks, doubtful
+def decimal_marks(texts: list[str]) -> tuple[set[str], str]:
+    """The decimal marks that some tidied cells can only be read with, and a cell that can be read with either."""
+    shapes = "\n".join(texts).translate(_ONES).split("\n")  # which digit from 1 to 9 stands where decides nothing
+    readings = {
+        shape: [mark for mark in _NUMBERS if number(shape, mark) is not None]
+        for shape in dict.fromkeys(shapes)
+        if "." in shape or "," in shape
+    }
+    doubtful = [texts[shapes.index(shape)] for shape, marks in readings.items() if len(marks) > 1]
+    sure = {marks[0] for marks in readings.values() if len(marks) == 1}
+    return sure, max(doubtful, key=lambda text: "," in text, default="")
+
+
+def tidied(texts: list[str]) -> list[str]:
+    """`tidy` for many cells: the same list if, as usual, there is nothing to do."""
+    joined = " ".join(texts)
+    return texts if joined.isascii() and joined.isprintable() and "  " not in f" {joined} " else list(map(tidy, texts))

@@ -24,21 +24,27 @@ _USUAL_CODE = re.compile(r"-?9{2,}(\.9+|\.25|8)?|-[1-9]0*|-?3276[78]|65535|.*e\+
 def refuse_codes(table: Table, schema: Schema, inputs: Array, request: Request) -> None:
     """Stop at a repeated value, other than zero, that lies far outside all the others of its column."""
     targets = schema.target if request.purpose == "regress" and request.targets != "ignored" else ()
-    numbers = {name: values for name, values in zip(schema.inputs, inputs.T, strict=True) if name not in schema.texts}
-    for name, values in (numbers | {name: table.numbers(name) for name in targets if table.is_clean(name)}).items():
-        for code in (np.fmin.reduce(values), np.fmax.reduce(values)):
+    named = [(schema.inputs, inputs), *(((n,), table.numbers(n)[:, None]) for n in targets if table.is_clean(n))]
+    for names, matrix in named:
+        for place, code in _outlying(matrix):
+            name, values = names[place], matrix[:, place]
             marked = values == code
-            if (
-                code
-                and np.count_nonzero(marked) > 1
-                and _is_far(code, others := values[~marked & ~np.isnan(values)], request)
-            ):
+            others = values[~marked & ~np.isnan(values)]
+            if name not in schema.texts and np.count_nonzero(marked) > 1 and _is_far(code, others, request):
                 spelt = repr(float(code)).removesuffix(".0")
                 raise InputError(
                     f"{table.place(int(marked.argmax()))}: column {name!r} has {spelt} in {marked.sum():,} rows, and "
                     f"its other values are from {others.min():g} to {others.max():g}. If that stands for a gap, give "
                     f"{setting('missing')}={spelt}; if it is a value, {setting('missing')}=none."
                 )
+
+
+def _outlying(matrix: Array) -> list[tuple[int, float]]:
+    """The columns' extremes, other than zero, that the first rows alone do not show to be near the other values."""
+    extremes, head = np.array([np.fmin.reduce(matrix), np.fmax.reduce(matrix)]), matrix[: _ENOUGH_ROWS * 5, None]
+    others = np.where(head == extremes, np.nan, head)
+    near = np.fmin.reduce(abs(others - extremes)) <= np.fmax.reduce(others) - np.fmin.reduce(others)
+    return [(place, extremes[end, place]) for place, end in np.argwhere((~near & (extremes != 0)).T)]
 
 
 def _is_far(code: float, others: Array, request: Request) -> bool:
@@ -90,8 +96,10 @@ def _relabellings(table: Table, names: list[str], labels: Array) -> list[str]:
     labels, copies, marking = labels[rows], [], []
     classes = len(np.unique(labels))
     for name in names if len(rows) >= _ENOUGH_ROWS and classes > 1 else ():
-        keys = pd.factorize(table.columns[name].array[rows], use_na_sentinel=False)[0]
-        count, pairs = keys.max() + 1, _distinct_pairs(keys, labels)
+        keys, found = pd.factorize(table.columns[name][rows], use_na_sentinel=False)
+        if (count := len(found)) > max(classes, len(rows) / 10):
+            continue
+        pairs = _distinct_pairs(keys, labels)
         if pairs == count == classes <= len(rows) / 4:
             copies.append(name)
         elif pairs == classes and count == 2 and min(len(np.unique(labels[keys == key])) for key in (0, 1)) == 1:
@@ -109,11 +117,14 @@ def as_log(table: Table, schema: Schema, keep: Names, real: bool) -> Schema:
     clocks = schema.time or tuple(name for name in schema.free if name in stamped or times.is_dated(table, name))
     if not schema.target or len(table) < _ENOUGH_ROWS or set(schema.free) <= set(clocks):  # a curve is no log
         return schema
-    if (when := rising_time(table, clocks, any_order=bool(schema.time))) is None:
+    if not clocks or (schema.time and (when := rising_time(table, clocks)) is None):
         return schema
-    order = np.argsort(when, kind="stable")
+    # A time that was not named counts only if it runs one way, so the rows are in its order before it is read.
+    order = np.argsort(when, kind="stable") if schema.time else np.arange(len(table))
     is_log = _is_smooth(table, schema.target[0], order) if real else _recurs(table.joint_keys(schema.target)[order])
-    return replace(schema, is_log=True, time=tuple(name for name in clocks if name not in keep)) if is_log else schema
+    if not is_log or rising_time(table, clocks, any_order=bool(schema.time)) is None:
+        return schema
+    return replace(schema, is_log=True, time=tuple(name for name in clocks if name not in keep))
 
 
 def _is_smooth(table: Table, name: str, order: Array) -> bool:
@@ -158,7 +169,8 @@ def refuse_recordings(
     if table.is_numeric(name) and not table.is_whole(name):
         return
     named, clocks = is_identifier(table, name), [clock for clock in clocks if clock != name]
-    if not named and not clocks and not _in_runs(pd.factorize(table.columns[name].iloc[:_SAMPLE])[0]):
+    head = pd.factorize(table.columns[name][:_SAMPLE])[0]
+    if not named and not clocks and (head.max() + 1 == len(head) or not _in_runs(head)):
         return
     keys, count = table.keys(name), table.distinct(name)
     if count < 4 or 3 * count > len(keys):

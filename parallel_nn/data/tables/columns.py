@@ -59,29 +59,30 @@ def encode_columns(data: Dataset, values: Array, columns: tuple[Column, ...]) ->
         return values, []
     *starts, width = np.cumsum([0, *(len(column.inputs) for column in columns)]).tolist()
     require_memory(8 * len(values) * width, data.name, "Leave out text columns of many values with --ignore.")
-    inputs = np.zeros((len(values), width), values.dtype if values.dtype.kind == "f" else np.float64)
+    inputs = np.empty((len(values), width), values.dtype if values.dtype.kind == "f" else np.float64)
     place = {name: number for number, name in enumerate(data.columns)}
-    firsts = np.array(starts)
-    numeric = np.flatnonzero([column.categories is None for column in columns])
-    sources, fills = [place[columns[n].name] for n in numeric], np.array([column.fill for column in columns])[numeric]
-    gaps, unseen = np.zeros(len(columns), np.int64), []
-
-    def copied(span: slice) -> Array:
-        block = values[span].T[sources].T
-        missing = np.isnan(block)
-        inputs[span, firsts[numeric]] = np.where(missing, fills, block) if missing.any() else block
-        return missing.sum(axis=0) if missing.any() else np.zeros(len(numeric), np.int64)
-
-    # A few rows at a time, which stay in the cache.
-    gaps[numeric] = sum(in_order(copied, spans((len(values), 4 * width), inputs.dtype), threads_for(inputs.nbytes)))
-    for number, column in enumerate(columns):
+    sources = np.repeat([place[column.name] for column in columns], np.diff([*starts, width]))
+    fills = np.repeat([[-1.0 if c.categories else c.fill] for c in columns], np.diff([*starts, width]), axis=0)
+    texts, unseen = [], []
+    for column, first in zip(columns, starts, strict=True):
         if column.categories is not None:
             numbers, known = matched(data.categories[column.name], column.categories)
-            rows = np.flatnonzero(~np.isnan(cells := values[:, place[column.name]]))
-            numbers, gaps[number] = numbers[cells[rows].astype(np.int64)], len(values) - len(rows)
-            seen = numbers < len(column.categories)
-            inputs[rows[seen], firsts[number] + numbers[seen]] = 1
-            unseen += [f"{column.name}={known[other]}" for other in np.unique(numbers[~seen])]
+            # Which of the column's inputs each text sets; the last is for a missing cell.
+            texts.append((first, np.append(numbers, -1), np.arange(len(column.categories))[:, None]))
+            new = np.flatnonzero(numbers >= len(column.categories))
+            unseen += [f"{column.name}={known[n]}" for n in numbers[new[np.isin(new, values[:, sources[first]])]]]
+
+    def encoded(span: slice) -> Array:
+        """Fill some rows, few enough to stay in the cache, and count each column's gaps in them."""
+        block = values[span].T[sources].astype(inputs.dtype, copy=False)
+        if lacking := (missing := np.isnan(block)).any():
+            np.copyto(block, fills, where=missing)
+        for first, numbers, each in texts:
+            block[first : first + len(each)] = numbers[block[first].astype(np.intp)] == each
+        inputs[span] = block.T
+        return missing[starts].sum(axis=1) if lacking else np.zeros(len(columns), np.int64)
+
+    gaps = np.sum(list(in_order(encoded, spans((len(values), 4 * width), inputs.dtype), threads_for(inputs.nbytes))), 0)
     return inputs, _notes(data.name, {c.name: int(gap) for c, gap in zip(columns, gaps, strict=True) if gap}, unseen)
 
 

@@ -6,12 +6,11 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
-from itertools import islice, pairwise, takewhile
+from itertools import chain, islice, pairwise, takewhile
 from typing import Any
 
 from parallel_nn.data.dataset import Request, listed
 from parallel_nn.data.encoding import Encoding
-from parallel_nn.data.labels import tidy
 from parallel_nn.data.limits import require_columns
 from parallel_nn.data.tables import cells
 from parallel_nn.errors import InputError, setting
@@ -65,7 +64,8 @@ def find_dialect(name: str, text: str, request: Request, separator: str | None =
     count = max(12, min(_SAMPLE_ROWS, _SAMPLE_CELLS // width))
     top = [_cells(record, separator) for record in records[:count]]
     heading, first = (like and _known_start(top, width, like)) or _start(top, width)
-    sample = [_padded(_cells(record, separator), width) for record in records[first : first + count]] or [[""] * width]
+    sample = [_padded(row, width) for row in top[first:] + [_cells(r, separator) for r in records[count:][:first]]]
+    sample = sample or [[""] * width]
     decimal = _decimal(name, records[first:], sample, separator, request)
     first_line = records[first - 1].line + records[first - 1].text.count("\n") + 1 if first else 1
     dialect = Dialect(name, separator, closer, decimal, width, sample, request, first_line, records[:first])
@@ -115,7 +115,7 @@ def _reader(lines: list[str], separator: str) -> Any:
 
 
 def _cells(record: Record, separator: str) -> list[str]:
-    return [tidy(cell) for cell in next(_reader([record.text], separator))]
+    return cells.tidied(next(_reader([record.text], separator)))
 
 
 def _marks(name: str, lines: list[str]) -> tuple[str, str]:
@@ -309,13 +309,13 @@ def _decimal(name: str, records: list[Record], sample: list[Row], separator: str
     """The mark that was given; or that the first rows show; or the training data's; or else, in doubt, a question."""
     if given := (request.later if request.like else request.settings).decimal:
         return given
-    marks, doubtful = cells.decimal_marks(dict.fromkeys(cell for row in sample for cell in row))
+    marks, doubtful = cells.decimal_marks(list(chain.from_iterable(sample)))
     if marks:
         return "comma" if "comma" in marks and (len(marks) == 1 or separator != ",") else "point"
     stored = request.like and request.like.schema and request.like.schema.decimal
     if request.settings.decimal or (stored, separator) == ("comma", ";"):
         return request.settings.decimal or "comma"
-    _refuse_doubt(name, records, sample, doubtful or "", separator)
+    _refuse_doubt(name, records, sample, doubtful, separator)
     return "point"
 
 

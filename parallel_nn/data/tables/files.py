@@ -22,7 +22,9 @@ from parallel_nn.resources.memory import free_bytes
 
 PIECE_SIZE = 2**20
 SPILLED_BYTES = 2**26
-Pieces = Callable[[], Iterable[tuple[str, bool]]]
+_COLUMNS_A_PIECE, _LARGEST_PIECE = 100, 16
+"""pandas spends time on each column of each piece, so a wide table's pieces are up to so many times larger."""
+Pieces = Callable[[int], Iterable[tuple[str, bool]]]
 
 
 def room(columns: int, rows: int) -> Array:
@@ -38,13 +40,13 @@ def room(columns: int, rows: int) -> Array:
 
 def read_text_table(path: Path, request: Request) -> Table:
     file = survey(path)
-    return parse(str(path), lambda: file.pieces(PIECE_SIZE), file.most_lines, request)
+    return parse(str(path), file.pieces, file.most_lines, request)
 
 
 def parse(name: str, pieces: Pieces, most_rows: int, request: Request, separator: str | None = None) -> Table:
     """The table in some text. Columns with neither a name nor a value are left out."""
     with reading(name, "a table"):
-        dialect = find_dialect(name, next(iter(pieces()), ("",))[0], request, separator)
+        dialect = find_dialect(name, next(iter(pieces(PIECE_SIZE)), ("",))[0], request, separator)
         sample, everything = list(zip(*dialect.sample, strict=True)), range(dialect.width)
         texts = {place for place in everything if not cells.are_plain(sample[place], dialect.decimal)}
         texts = set(everything) if (dialect.decimal, dialect.separator) == ("comma", ",") else texts
@@ -58,7 +60,7 @@ def parse(name: str, pieces: Pieces, most_rows: int, request: Request, separator
     def written(position: int) -> Any:
         place = used[position]
         if all(cells.INTEGER.fullmatch(cell) for cell in sample[place]):
-            values = columns[place].to_numpy()
+            values = columns[place]
             if abs(values).max() < 1e15 and (values == np.rint(values)).all():
                 return values.astype(np.int64)
         return _columns(dialect, pieces, matrix, [place], {place})[0][place]
@@ -84,17 +86,18 @@ def _columns(
 
     `texts` are read as text. The others are numbers, and are put into their rows of `matrix`.
     """
-    plain = [place for place in places if place not in texts]
     parts = {place: list[Any]() for place in texts}
     lines, skipped, done, before = list[Array](), list[Record](), 0, dialect.first_line - 1
     direct = len(places) == dialect.width > 1 and not dialect.closer
     gaps = {"", "NA"} | cells.NO_NUMBER.intersection(set().union(*dialect.sample))  # each of them costs pandas time
 
+    size = PIECE_SIZE * min(1 + dialect.width // _COLUMNS_A_PIECE, _LARGEST_PIECE)
+
     def tried(piece: tuple[str, bool]) -> tuple[str, bool, Any]:
         is_plain = direct and not (piece[1] and may_end_in_footer(piece[0]))
         return *piece, _regular(piece[0], dialect, texts, gaps) if is_plain else None
 
-    for text, last, frame in in_order(tried, _below(pieces(), before), threads_for(matrix.nbytes)):
+    for text, last, frame in in_order(tried, _below(pieces(size), before), threads_for(matrix.nbytes)):
         if frame is None:
             rows, others = rows_of(text, before, last, dialect)
             clean, names = "\n".join(row.text for row in rows), range(max([dialect.width, *(r.width for r in rows)]))
@@ -104,17 +107,17 @@ def _columns(
         else:
             lines.append(before + 1 + np.arange(len(frame)))
             before += len(frame)
-        if len(frame) and (unforeseen := _not_numbers(frame).intersection(plain)):
+        if len(frame) and (unforeseen := _not_numbers(frame) - texts):
             return _columns(dialect, pieces, matrix, places, texts | unforeseen)
-        matrix[plain, done : done + len(frame)] = frame.take(plain, axis=1).to_numpy(np.float64).T
-        for place, part in parts.items():
-            codes, found = pd.factorize(frame[place].to_numpy())
-            part.append(pd.Categorical.from_codes(codes, pd.Index(found, object)))
+        for place, column in frame.items():
+            if place in texts:
+                parts[place].append(column)
+            else:
+                matrix[place, done : done + len(frame)] = column.to_numpy()
         done += len(frame)
     if not done:
         raise InputError(f"{dialect.name} has a header and no rows. Give a table with data in it.")
-    columns = {place: pd.Series(matrix[place, :done], copy=False) for place in plain}
-    columns |= {place: pd.Series(pd.api.types.union_categoricals(part)) for place, part in parts.items()}
+    columns = {place: pd.concat(parts[place]).array if place in texts else matrix[place, :done] for place in places}
     return columns, np.concatenate(lines), skipped
 
 
@@ -134,7 +137,7 @@ def _regular(text: str, dialect: Dialect, texts: set[int], gaps: Collection[str]
     if frame.shape[1] != dialect.width or (len(texts) == dialect.width and dialect.heading in text):
         return None
     end = frame[dialect.width - 1]  # pandas fills a short row with empty cells
-    odd = not all(map(str.strip, end.unique())) if dialect.width - 1 in texts else end.hasnans
+    odd = (end == "").any() if dialect.width - 1 in texts else end.hasnans
     return None if odd or _not_numbers(frame) - texts or ('"' in text and text.count("\n") != len(frame)) else frame
 
 
@@ -144,7 +147,7 @@ def _frame(text: str, dialect: Dialect, texts: set[int], gaps: Collection[str], 
         sep=r"\s+" if dialect.separator == " " else dialect.separator,
         decimal="," if dialect.decimal == "comma" and dialect.separator != "," else ".",
         header=None,
-        dtype=dict.fromkeys(texts, object),
+        dtype=dict.fromkeys(texts, str),
         na_values={place: gaps for place in range(dialect.width) if place not in texts} if texts else gaps,
         keep_default_na=False,
         skipinitialspace=" " in text,
@@ -159,4 +162,4 @@ def _not_numbers(frame: Any) -> set[int]:
 
 
 def _is_empty(column: Any) -> bool:
-    return set(column.cat.categories) <= cells.MISSING if column.dtype == "category" else not column.notna().any()
+    return bool(np.isnan(column).all()) if column.dtype == np.float64 else all(cell in cells.MISSING for cell in column)

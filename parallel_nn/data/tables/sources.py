@@ -75,7 +75,9 @@ def _table(path: Path, request: Request) -> Table:
         sheets = pd.read_excel(path, None, engine="calamine", header=None, dtype=object, na_filter=False)
         filled = [title for title, sheet in sheets.items() if sheet.size]
         text = sheets[filled[0]].to_csv(sep="\t", header=False, index=False, lineterminator="\n") if filled else ""
-    table = parse(name, lambda: [(text, True)], text.count("\n"), request, "\t")  # a sheet, too, has titles and totals
+    table = parse(
+        name, lambda _: [(text, True)], text.count("\n"), request, "\t"
+    )  # a sheet, too, has titles and totals
     table.notes += [f"Of the sheets of {name}, only the first is read: {listed(filled)}."] * (len(filled) > 1)
     return table
 
@@ -84,7 +86,7 @@ def _of_frame(name: str, frame: Any) -> Table:
     if 0 in frame.shape:
         raise InputError(f"{name} is empty: its shape is {frame.shape}. Give at least one pattern, of one value.")
     names = distinct_names(name, [str(heading) for heading in frame.columns])
-    columns = {heading: frame.iloc[:, place] for place, heading in enumerate(names)}
+    columns = {heading: column.array for heading, (_, column) in zip(names, frame.items(), strict=True)}
     return Table(name, columns, lambda row: f"{name}, row {row}")
 
 
@@ -104,5 +106,5 @@ def _joined(tables: list[Table], name: str) -> Any:
     if all(table.is_clean(name) for table in tables):
         values = np.concatenate([table.numbers(name) for table in tables])
         whole = (values == np.rint(values)).all() and abs(values).max() < 2**53
-        return pd.Series(values.astype(np.int64) if whole else values)  # a label 1 must not become 1.0
-    return pd.Series(np.concatenate([table.texts(name) for table in tables]))
+        return values.astype(np.int64) if whole else values  # a label 1 must not become 1.0
+    return np.concatenate([table.texts(name) for table in tables])

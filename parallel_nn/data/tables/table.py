@@ -31,7 +31,7 @@ class Files(NamedTuple):
 class Table:
     name: str
     columns: dict[str, Any]
-    """A pandas series for each name."""
+    """An array of NumPy or pandas for each name."""
     place: Callable[[int], str]
     """Where a row is, for a message."""
     headed: bool = True
@@ -61,12 +61,20 @@ class Table:
                 self.written(list(self.columns).index(name)) if self.written and self.is_plain(name) else column,
                 size_hint=_GLANCE,
             )
-            texts = [tidy(str(value)) for value in found] + [""] * bool((codes < 0).any())
-            merged, distinct = pd.factorize(
-                np.array(["" if text in self.missing and text != "none" else text for text in texts], object)
-            )
-            self._coded[name] = merged[codes], distinct.tolist()
+            written = found.tolist() if found.dtype == "str" else list(map(str, pd.Series(found)))
+            texts = cells.tidied(written)
+            if texts is not written or self.missing or codes.min() < 0:
+                texts = ["" if text in self.missing and text != "none" else text for text in texts]
+                merged, distinct = pd.factorize(np.array(texts + [""] * bool(codes.min() < 0), object))
+                codes, texts = merged[codes], distinct.tolist()
+            self._coded[name] = codes, texts
         return self._coded[name]
+
+    def examples(self, name: str) -> list[str]:
+        """Different texts from all over a column. Of many, such as names or dates, only these few are tidied."""
+        some = pd.unique(self.columns[name][:: max(1, len(self) // _GLANCE)])
+        texts = cells.tidied(list(map(str, some))) if len(some) > _GLANCE / 2 else self.coded(name)[1]
+        return texts[:: max(1, len(texts) // _GLANCE)]
 
     def texts(self, name: str) -> Array:
         codes, texts = self.coded(name)
@@ -94,8 +102,8 @@ class Table:
     def numbers(self, name: str, way_out: str = f"Correct it, or give {setting('ignore')} with it.") -> Array:
         """The column as float64, with NaN for a missing value."""
         values, wrong = self._read_numbers(name)
-        if (wrong := wrong | np.isinf(values)).any():
-            row = int(wrong.argmax())
+        if wrong.any() or np.isinf(values).any():
+            row = int((wrong | np.isinf(values)).argmax())
             raise InputError(
                 f"{self.place(row)}: column {name!r} has {listed([self.texts(name)[row]])} where a finite number "
                 f"is expected. {way_out}"
@@ -107,6 +115,8 @@ class Table:
         if self.is_clean(name):
             return pd.factorize(self._read_numbers(name)[0], size_hint=_GLANCE)[0]
         codes, texts = self.coded(name)
+        if cells.MISSING.isdisjoint(texts):
+            return codes
         filled = np.array([text not in cells.MISSING for text in texts])
         return np.where(filled, filled.cumsum() - 1, -1)[codes]
 
@@ -162,22 +172,23 @@ class Table:
         self.columns = dict(zip(names, self.columns.values(), strict=True))
         self._coded, self._numbers = {}, {}
 
-    def _read_numbers(self, name: str) -> tuple[Array, Array]:
+    def _read_numbers(self, name: str) -> tuple[Array, Any]:
         """The values, and a mask of the cells that hold something else."""
-        if name in self._numbers:
-            return self._numbers[name]
         if self.is_plain(name):
-            values, wrong = self.columns[name].to_numpy(np.float64, na_value=np.nan), np.zeros(len(self), bool)
+            values, wrong = np.asarray(self.columns[name], np.float64), np.False_
         else:
-            codes, texts = self.coded(name)
-            self.units[name] = self.units.get(name) or cells.unit_of(texts)
-            read = cells.numbers(texts, self.units[name], self.decimal)
-            values, wrong = np.array(read, np.float64)[codes], np.array([value is None for value in read])[codes]
-        if gaps := [value for code in self.missing if (value := cells.number(code, "point")) is not None]:
-            values = np.where(np.isin(values, gaps), np.nan, values)
-        if not self.is_plain(name):
-            self._numbers[name] = values, wrong
-        return values, wrong
+            values, wrong = self._numbers[name] = self._numbers.get(name) or self._numbers_in_text(name)
+        gaps = [value for code in self.missing if (value := cells.number(code, "point")) is not None]
+        return np.where(np.isin(values, gaps), np.nan, values) if gaps else values, wrong
+
+    def _numbers_in_text(self, name: str) -> tuple[Array, Array]:
+        some = self.examples(name)
+        if len(some) > _GLANCE / 2 and not cells.unit_of(some) and not any(map(cells.is_number, some)):
+            return np.broadcast_to(np.nan, len(self)), np.ones(len(self), bool)
+        codes, texts = self.coded(name)
+        self.units[name] = self.units.get(name) or cells.unit_of(texts)
+        read = cells.numbers(texts, self.units[name], self.decimal)
+        return np.array(read, np.float64)[codes], np.array([value is None for value in read])[codes]
 
 
 def distinct_names(source: str, header: Sequence[str]) -> list[str]:

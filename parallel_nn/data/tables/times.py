@@ -37,7 +37,7 @@ def is_calendar_name(name: str) -> bool:
 
 
 def holds_dates(table: Table, name: str) -> bool:
-    texts = [] if table.is_plain(name) else table.coded(name)[1]
+    texts = [] if table.is_plain(name) else table.examples(name)
     sample = [text for text in texts[:: max(1, len(texts) // 50)] if text not in cells.MISSING]
     return 2 * sum(map(cells.is_date, sample)) > len(sample)
 
