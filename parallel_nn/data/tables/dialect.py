@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from itertools import chain, islice, pairwise, takewhile
 from typing import Any
 
@@ -19,6 +19,7 @@ _SEPARATORS = ("\t", ";", "|", ",", " ")
 _SAMPLE_LINES, _SAMPLE_ROWS, _SAMPLE_CELLS = 10_000, 200, 8_000
 _SUMMARY = re.compile(r"((grand |sub)?totals?|(?P<category>sum|average|mean)):?", re.IGNORECASE)
 _UNITS = frozenset("s ms min h m mm cm km g kg K V A W kW kWh Hz Pa hPa m/s ppm -".split())  # noqa: SIM905
+_KEYWORDS = cells.NO_NUMBER - {""} | {"True", "TRUE", "true", "False", "FALSE", "false"}
 Row = list[str]
 
 csv.field_size_limit(2**31 - 1)  # under a wrong separator, a whole line is one field
@@ -50,6 +51,11 @@ class Dialect:
     heading: str = "\0"
     """The header's line, which may come again among the rows."""
     preamble: tuple[str, ...] = ()
+
+    @cached_property
+    def has_keywords(self) -> bool:
+        """Whether the first rows have a word for a gap, or one that pandas would take for a truth value."""
+        return any(not _KEYWORDS.isdisjoint(row) for row in self.sample)
 
 
 def find_dialect(name: str, text: str, request: Request, separator: str | None = None) -> Dialect:

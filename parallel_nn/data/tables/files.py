@@ -3,7 +3,8 @@
 import io
 import shutil
 import tempfile
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -20,9 +21,9 @@ from parallel_nn.errors import InputError
 from parallel_nn.models.patterns import Array
 from parallel_nn.resources.memory import free_bytes
 
-PIECE_SIZE = 2**20
+PIECE_SIZE = 2**21
 SPILLED_BYTES = 2**26
-_COLUMNS_A_PIECE, _LARGEST_PIECE = 100, 16
+_COLUMNS_A_PIECE, _LARGEST_PIECE = 200, 8
 """pandas spends time on each column of each piece, so a wide table's pieces are up to so many times larger."""
 Pieces = Callable[[int], Iterable[tuple[str, bool]]]
 
@@ -89,19 +90,17 @@ def _columns(
     parts = {place: list[Any]() for place in texts}
     lines, skipped, done, before = list[Array](), list[Record](), 0, dialect.first_line - 1
     direct = len(places) == dialect.width > 1 and not dialect.closer
-    gaps = {"", "NA"} | cells.NO_NUMBER.intersection(set().union(*dialect.sample))  # each of them costs pandas time
-
     size = PIECE_SIZE * min(1 + dialect.width // _COLUMNS_A_PIECE, _LARGEST_PIECE)
 
     def tried(piece: tuple[str, bool]) -> tuple[str, bool, Any]:
         is_plain = direct and not (piece[1] and may_end_in_footer(piece[0]))
-        return *piece, _regular(piece[0], dialect, texts, gaps) if is_plain else None
+        return *piece, _regular(piece[0], dialect, texts) if is_plain else None
 
     for text, last, frame in in_order(tried, _below(pieces(size), before), threads_for(matrix.nbytes)):
         if frame is None:
             rows, others = rows_of(text, before, last, dialect)
             clean, names = "\n".join(row.text for row in rows), range(max([dialect.width, *(r.width for r in rows)]))
-            frame = _frame(clean, dialect, texts, cells.NO_NUMBER, names=names, usecols=places, index_col=False)
+            frame = _frame(clean, dialect, texts, names=names, usecols=places, index_col=False)
             lines.append(np.array([row.line for row in rows], np.int64))
             skipped, before = skipped + others, before + text.count("\n")
         else:
@@ -128,38 +127,39 @@ def _below(pieces: Iterable[tuple[str, bool]], lines: int) -> Iterator[tuple[str
         lines = 0
 
 
-def _regular(text: str, dialect: Dialect, texts: set[int], gaps: Collection[str]) -> Any:
+def _regular(text: str, dialect: Dialect, texts: set[int]) -> Any:
     """The frame of a piece in which each line is a whole row; None if its lines need looking at one by one."""
     try:
-        frame = _frame(text, dialect, texts, gaps)
+        frame = _frame(text, dialect, texts)
     except ValueError:  # a row is longer than the first
         return None
     if frame.shape[1] != dialect.width or (len(texts) == dialect.width and dialect.heading in text):
         return None
-    end = frame[dialect.width - 1]  # pandas fills a short row with empty cells
-    odd = (end == "").any() if dialect.width - 1 in texts else end.hasnans
-    return None if odd or _not_numbers(frame) - texts or ('"' in text and text.count("\n") != len(frame)) else frame
+    short = frame[dialect.width - 1].hasnans  # pandas fills a short row with empty cells
+    return None if short or _not_numbers(frame) - texts or ('"' in text and text.count("\n") != len(frame)) else frame
 
 
-def _frame(text: str, dialect: Dialect, texts: set[int], gaps: Collection[str], **options: Any) -> Any:
-    return pd.read_csv(
-        io.BytesIO(text.encode()),
-        sep=r"\s+" if dialect.separator == " " else dialect.separator,
-        decimal="," if dialect.decimal == "comma" and dialect.separator != "," else ".",
-        header=None,
-        dtype=dict.fromkeys(texts, str),
-        na_values={place: gaps for place in range(dialect.width) if place not in texts} if texts else gaps,
-        keep_default_na=False,
-        skipinitialspace=" " in text,
-        skip_blank_lines=False,
-        low_memory=False,
-        **options,
+def _frame(text: str, dialect: Dialect, texts: set[int], **options: Any) -> Any:
+    """A piece with `texts` as written. pandas is quickest if left to find the types, which does where it agrees."""
+    options |= {
+        "sep": r"\s+" if dialect.separator == " " else dialect.separator,
+        "decimal": "," if dialect.decimal == "comma" and dialect.separator != "," else ".",
+        "skipinitialspace": " " in text,
+    }
+    read = partial(pd.read_csv, header=None, keep_default_na=False, skip_blank_lines=False, low_memory=False, **options)
+    if not dialect.has_keywords:
+        frame = read(io.BytesIO(text.encode()), na_values=[""])
+        if _not_numbers(frame) == texts and all(frame[place].dtype == "str" for place in texts):
+            return frame
+    gaps = {place: [""] if place in texts else cells.NO_NUMBER for place in range(dialect.width)}
+    return read(
+        io.BytesIO(text.encode()), dtype=dict.fromkeys(texts, str), na_values=gaps if texts else cells.NO_NUMBER
     )
 
 
 def _not_numbers(frame: Any) -> set[int]:
-    return {place for place, dtype in frame.dtypes.items() if dtype.kind not in "iuf"}
+    return {place for place, dtype in zip(frame, frame.dtypes, strict=True) if dtype.kind not in "iuf"}
 
 
 def _is_empty(column: Any) -> bool:
-    return bool(np.isnan(column).all()) if column.dtype == np.float64 else all(cell in cells.MISSING for cell in column)
+    return all(cell in cells.MISSING for cell in column[~pd.isna(column)])
