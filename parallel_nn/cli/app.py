@@ -22,6 +22,7 @@ COMMANDS = {
     "study": "Measure the speed-up over rank counts, beside the cost model's.",
     "plan": "Predict from a study how many ranks a cluster should be asked for.",
     "compare": "Train every model that suits the data, on the same split.",
+    "sweep": "Search for good settings, a whole training on each rank, and train the winner.",
     "prepare": "Write data as one HDF5 file that ranks can map.",
     "report": "Write an HTML page on a run or a study.",
     "export": "Write a trained Elman network as ONNX.",
@@ -80,7 +81,7 @@ def _foreseen(error: BaseException, command: str | None) -> ForeseenError:
         return error
     if isinstance(error, MemoryError):
         return JobError(f"Memory ran out ({error}). Use a smaller model, or map the data with `parallel-nn prepare`.")
-    if command in ("train", "study"):
+    if command in ("train", "study", "sweep"):
         return Stopped("Interrupted. What was saved earlier is unharmed.")
     return JobError("Interrupted.")
 

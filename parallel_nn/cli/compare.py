@@ -12,6 +12,7 @@ from parallel_nn.cli.console import Console
 from parallel_nn.errors import InputError
 from parallel_nn.settings.comparing import CompareSettings
 from parallel_nn.settings.data import DataSettings
+from parallel_nn.settings.words import changed
 from parallel_nn.storage import files
 
 if TYPE_CHECKING:
@@ -38,18 +39,23 @@ def run(arguments: argparse.Namespace, console: Console) -> dict[str, Any]:
     placement = options.placement(arguments)
     if settings.folds and (arguments.test or reading.holdout or reading.train_per_class):
         raise InputError("--folds tests every pattern once. Leave out --test, --holdout and --train-per-class.")
+    if not (settings.folds or arguments.test or reading.holdout or reading.train_per_class):
+        reading = replace(reading, holdout=HOLDOUT)
     outputs = [arguments.out / name for name in comparison.FILES]
     with files.making_folder(arguments.out), ExitStack() as owned:
         for path in outputs:
             inputs = [arguments.data, arguments.test]
             owned.enter_context(files.owning(path, overwrite=arguments.overwrite, inputs=inputs, tell=console.note))
         result = compare(_splits(arguments, settings, reading, outputs, console), settings, placement, console.listen)
-        comparison.write_folder(arguments.out, result, arguments.data)
+        figures = comparison.with_commands(
+            result, arguments.data, settings, changed(reading) | {"test": arguments.test}
+        )
+        comparison.write_folder(arguments.out, result, arguments.data, figures)
     console.table(*comparison.table(result.ranking))
     for reason, names in comparison.left_out(result.ranking).items():
         console.note(f"Left out: {names}. {reason}")
     console.say(f"\nWrote {arguments.out / comparison.PAGE}.")
-    return {**result.figures, "out": str(arguments.out)}
+    return {**figures, "out": str(arguments.out)}
 
 
 def _splits(
@@ -64,8 +70,6 @@ def _splits(
     if settings.folds:
         splits = load_folds(arguments.data, reading, "classify", settings.seed, settings.folds)
     else:
-        if not (arguments.test or reading.holdout or reading.train_per_class):
-            reading = replace(reading, holdout=HOLDOUT)
         splits = iter([load_training(arguments.data, reading, "classify", settings.seed, arguments.test)])
     told: set[str] = set()
     for data in splits:

@@ -11,17 +11,21 @@ import numpy as np
 
 from parallel_nn.cluster import running
 from parallel_nn.cluster.comm.team import Team
-from parallel_nn.cluster.events import Listener, Note, Progress, ignore
+from parallel_nn.cluster.events import Listener, Note, Progress
+from parallel_nn.cluster.farm.dealing import Farm, farming
 from parallel_nn.cluster.running import Placement
 from parallel_nn.data.dataset import Split
 from parallel_nn.errors import InputError, flag
+from parallel_nn.jobs import farming as farms
 from parallel_nn.jobs import prediction
-from parallel_nn.jobs.training import train
+from parallel_nn.jobs.intervals import wilson
+from parallel_nn.jobs.training import train, untrained
 from parallel_nn.models.classical.features import sample
 from parallel_nn.models.model import Model
 from parallel_nn.models.patterns import Array, Arrays, Patterns
 from parallel_nn.settings.catalogue import settings_class
 from parallel_nn.settings.comparing import CONTENDERS, CompareSettings
+from parallel_nn.settings.model import ModelSettings
 
 GRID = 200
 MOST_DRAWN = 600
@@ -57,6 +61,9 @@ class Trial:
     train_seconds: float
     predict_seconds: float
     ranks: int
+    regions: Array | None
+    """As in `Plane`, for the first split."""
+    notes: list[str]
 
 
 @dataclass(frozen=True)
@@ -111,44 +118,97 @@ def compare(
     placement: Placement | None = None,
     listener: Listener | None = None,
 ) -> Comparison:
-    """Ranks that were asked for are started once, for all models. Otherwise each model takes as many as help it."""
-    placement = placement or Placement()
-    if placement.ranks is None and not placement.started:
-        return _compare(splits, settings, placement, listener or ignore)
-    return running.run(partial(_compare_on_team, list(splits), settings), placement, listener)
-
-
-def _compare_on_team(splits: list[Split], settings: CompareSettings, team: Team) -> Comparison:
-    return _compare(splits, settings, Placement(team=team), team.tell)
-
-
-def _compare(splits: Iterable[Split], settings: CompareSettings, placement: Placement, tell: Listener) -> Comparison:
-    trials: dict[str, list[Trial]] = {name: [] for name in settings.models or CONTENDERS}
-    skipped: dict[str, str] = {}
-    for fold, data in enumerate(splits):
-        if fold == 0:
-            first, plane = data, _plane(data)
-        for name in [name for name in trials if name not in skipped]:
-            try:
-                if not settings.models:
-                    _require_suited(name, data)
-                trial, model = _trial(name, data, settings, placement, partial(_notes_only, name, tell))
-            except InputError as error:
-                skipped[name] = str(error)
-                continue
-            trials[name].append(trial)
-            tell(Note(f"{name}{f', fold {fold + 1}' if settings.folds else ''}: {trial.right[0].mean():.1%} right."))
-            if plane and fold == 0:
-                plane.regions[name] = _classes(model, plane.grid()).reshape(GRID, GRID)
-    done = {name: found for name, found in trials.items() if name not in skipped}
+    """Each model on each split is a task of the farm."""
+    contest = _Contest(list(splits), settings)
+    first, skipped, models = contest.splits[0], {}, {}
+    for name in settings.models or CONTENDERS:
+        try:
+            if not settings.models:
+                _require_suited(name, first)
+            models[name] = untrained(CONTENDERS[name][0], contest.settings_of(name), first)
+        except InputError as error:
+            skipped[name] = str(error)
+    seconds = {name: farms.expected_seconds(model) for name, model in models.items()}
+    placement = (placement or Placement()).settled(
+        partial(farms.helpful_ranks, [*seconds.values()] * len(contest.splits))
+    )
+    found = running.run(partial(_on_farm, contest, seconds), placement, listener) if models else {}
+    done: dict[str, list[Trial]] = {}
+    for name in models:
+        results = [found[name, fold] for fold in range(len(contest.splits))]
+        if reasons := [result for result in results if isinstance(result, str)]:
+            skipped[name] = reasons[0]
+        else:
+            done[name] = [result for result in results if isinstance(result, Trial)]
     if not done:
         raise InputError(f"No model could be trained. {next(iter(skipped.values()))}")
+    if plane := _plane(first):
+        plane.regions = {name: own[0].regions for name, own in done.items() if own[0].regions is not None}
     return Comparison(_ranking(done, skipped, first, settings), plane)
 
 
-def _notes_only(name: str, tell: Listener, event: Note | Progress) -> None:
-    if isinstance(event, Note):
-        tell(Note(f"{name}: {event.text}"))
+Entry = tuple[str, int]
+"""A contender's name, and the number of a split."""
+
+
+@dataclass(frozen=True)
+class _Contest:
+    """A worker's side of a comparison."""
+
+    splits: list[Split]
+    settings: CompareSettings
+
+    def settings_of(self, name: str) -> ModelSettings[Any]:
+        return settings_class(CONTENDERS[name][0]).pick({"seed": self.settings.seed, **options_of(name, self.settings)})
+
+    def __call__(self, entry: Entry, team: Team) -> Trial | str:
+        """The trial, or the reason why the model refuses the data."""
+        try:
+            return self._trial(*entry, team)
+        except InputError as error:
+            if team.engaged and team.size > 1:
+                raise
+            return str(error)
+
+    def _trial(self, name: str, fold: int, team: Team) -> Trial:
+        data, placement, events = self.splits[fold], Placement(team=team), list[Note | Progress]()
+        assert data.test is not None
+        chosen, untested = self.settings_of(name), replace(data, test=None)
+        run = train(CONTENDERS[name][0], chosen, untested, placement=placement, listener=events.append, review=False)
+        model, test = prediction.loaded(run), data.test.patterns.gather()
+        _classes(model, test.select(slice(1)))  # loads its kernels, which is no part of the time
+        began = perf_counter()
+        answers = [_classes(model, test)]
+        seconds = perf_counter() - began
+        for level in self.settings.noise[1:]:
+            answers.append(_classes(model, noisy(test, data, level, self.settings.seed), placement))
+        plane = _plane(data) if fold == 0 else None
+        return Trial(
+            right=[found == test.targets for found in answers],
+            train_seconds=run.figures["train_seconds"],
+            predict_seconds=seconds,
+            ranks=run.figures["ranks"],
+            regions=_classes(model, plane.grid()).reshape(GRID, GRID) if plane else None,
+            notes=[event.text for event in events if isinstance(event, Note)],
+        )
+
+
+def _on_farm(contest: _Contest, seconds: dict[str, float], team: Team) -> dict[Entry, Trial | str]:
+    """The master's side. Where one training is much of all the work, each worker gets that share of the ranks."""
+    entries = [(name, fold) for name in seconds for fold in range(len(contest.splits))]
+    longest_share = max(seconds.values()) / (sum(seconds.values()) * len(contest.splits))
+
+    def direct(farm: Farm[Entry, Trial | str]) -> dict[Entry, Trial | str]:
+        found = {}
+        for done in farm.each(entries, lambda entry: seconds[entry[0]]):
+            found[done.task], (name, fold) = done.result, done.task
+            if isinstance(done.result, Trial):
+                label = f"{name}, fold {fold + 1}" if contest.settings.folds else name
+                for text in (*done.result.notes, f"{done.result.right[0].mean():.1%} right."):
+                    team.tell(Note(f"{label}: {text}"))
+        return found
+
+    return farming(team, contest, direct, contest.settings.ranks_per_trial or max(1, round(team.size * longest_share)))
 
 
 def _require_suited(name: str, data: Split) -> None:
@@ -165,29 +225,11 @@ def _require_suited(name: str, data: Split) -> None:
         raise InputError("The patterns are neither images nor of two values.")
 
 
-def _options(name: str, settings: CompareSettings) -> dict[str, Any]:
+def options_of(name: str, settings: CompareSettings) -> dict[str, Any]:
     """A contender's options, as `train` would be given them."""
     kind, own = CONTENDERS[name]
     elman = {"hidden": settings.hidden and ",".join(map(str, settings.hidden)), "epochs": settings.epochs}
     return own | {option: value for option, value in elman.items() if value and kind == "elman"}
-
-
-def _trial(
-    name: str, data: Split, settings: CompareSettings, placement: Placement, tell: Listener
-) -> tuple[Trial, Model]:
-    assert data.test is not None
-    kind = CONTENDERS[name][0]
-    chosen = settings_class(kind).pick({"seed": settings.seed, **_options(name, settings)})
-    run = train(kind, chosen, replace(data, test=None), placement=placement, listener=tell, review=False)
-    model, test = prediction.loaded(run), data.test.patterns.gather()
-    _classes(model, test.select(slice(1)))  # loads its kernels, which is no part of the time
-    began = perf_counter()
-    answers = [_classes(model, test)]
-    seconds = perf_counter() - began
-    for level in settings.noise[1:]:
-        answers.append(_classes(model, noisy(test, data, level, settings.seed), placement))
-    right = [found == test.targets for found in answers]
-    return Trial(right, run.figures["train_seconds"], seconds, run.figures["ranks"]), model
 
 
 def _classes(model: Model, patterns: Patterns, placement: Placement | None = None) -> Array:
@@ -210,13 +252,6 @@ def noisy(test: Patterns, data: Split, level: float, seed: int) -> Patterns:
     return replace(test, x=x, file=None)
 
 
-def wilson(right: int, count: int) -> list[float]:
-    """Wilson's 95% interval for a share: the p for which right / count lies within 1.96 standard errors of p."""
-    z = 1.959963984540054
-    middle, half = right + z**2 / 2, z * math.sqrt(right * (count - right) / count + z**2 / 4)
-    return [max(0.0, (middle - half) / (count + z**2)), min(1.0, (middle + half) / (count + z**2))]
-
-
 def sign_test(ours: Array, theirs: Array) -> float:
     """McNemar's exact test: the chance that two equally good models split their disagreements this unevenly."""
     from scipy.special import bdtr
@@ -235,7 +270,7 @@ def _ranking(
         Standing(
             name=name,
             model=CONTENDERS[name][0],
-            options=" ".join(f"{flag(option)} {value}" for option, value in _options(name, settings).items()),
+            options=" ".join(f"{flag(option)} {value}" for option, value in options_of(name, settings).items()),
             accuracy=float(right[name][0].mean()),
             interval=wilson(int(right[name][0].sum()), len(best)),
             p_against_best=sign_test(right[name][0], best),

@@ -1,14 +1,17 @@
 """A comparison's table, figures and page."""
 
 import json
+from collections.abc import Mapping
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from parallel_nn.jobs.comparing import Comparison, Plane, Ranking, Standing
+from parallel_nn.jobs.comparing import Comparison, Plane, Ranking, Standing, options_of
+from parallel_nn.reports.commands import command
 from parallel_nn.reports.page import embedded, percent, write_page
+from parallel_nn.settings.comparing import CompareSettings
 from parallel_nn.storage.files import publishing
 from parallel_nn.storage.tables import write_csv
 
@@ -43,20 +46,38 @@ def left_out(figures: Ranking) -> dict[str, str]:
     return {reason: ", ".join(name for name in skipped if skipped[name] == reason) for reason in skipped.values()}
 
 
-def write_folder(folder: Path, comparison: Comparison, source: str) -> None:
+def with_commands(
+    comparison: Comparison, source: str, settings: CompareSettings, data_options: Mapping[str, object]
+) -> dict[str, Any]:
+    """What --json prints: the figures, and in each model's row the command that gives its accuracy again."""
+    figures = comparison.figures
+    for row in figures["models"]:
+        own, common = options_of(row["name"], settings), {**data_options, "seed": settings.seed}
+        if settings.folds:  # `train` has one split only
+            own = {name: own.get(name) for name in ("hidden", "epochs")} | {"models": row["name"]}
+            row["command"] = command(["compare", source], own | {"folds": settings.folds} | common | {"out": "again"})
+        else:
+            row["command"] = command(["train", row["model"], source], own | common | {"out": "again.h5"})
+    return figures
+
+
+def write_folder(folder: Path, comparison: Comparison, source: str, printed: dict[str, Any]) -> None:
+    """`printed` is from `with_commands`."""
     figures, plane = comparison.ranking, comparison.plane
+    commands = {row["name"]: row["command"] for row in printed["models"]}
     with publishing(folder / FIGURES) as temporary:
-        temporary.write_text(json.dumps({"data": source, **comparison.figures}, indent=1))
+        temporary.write_text(json.dumps({"data": source, **printed}, indent=1))
     plain = ["name", "accuracy", "p_against_best", "train_seconds", "predict_seconds", "ranks"]
     header = [*plain, "interval_low", "interval_high", *(f"accuracy_at_noise_{at:g}" for at in figures.noise[1:])]
     rows = [[*map(asdict(row).get, plain), *row.interval, *row.noise_accuracies[1:]] for row in figures.models]
-    write_csv(folder / TABLE, header, rows)
+    write_csv(folder / TABLE, [*header, "command"], ([*row, commands[str(row[0])]] for row in rows))
     write_page(
         folder / PAGE,
         "comparison.html",
         source=source,
         figures=figures,
         table=table(figures),
+        commands=commands,
         left_out=left_out(figures),
         ranking=embedded(_ranking(figures.models)),
         noise=embedded(_noise(figures)) if len(figures.noise) > 1 else None,

@@ -37,6 +37,12 @@ class CompareSettings(Settings):
     seed: int = option(0, "Seed of the split, the noise and every model.", least=0, below=2**63)
     hidden: tuple[int, ...] | None = option(None, "The Elman networks' layers.", least=1, metavar="N[,N...]")
     epochs: int | None = option(None, "The Elman networks' passes over the patterns.", least=1)
+    ranks_per_trial: int | None = option(
+        None,
+        "Ranks that share each training. Default: more where one training is most of the work.",
+        least=1,
+        metavar="K",
+    )
 
     def __post_init__(self) -> None:
         super().__post_init__()

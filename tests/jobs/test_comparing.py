@@ -1,5 +1,6 @@
 import csv
 import json
+import shlex
 
 import numpy as np
 import pandas as pd
@@ -9,7 +10,8 @@ from sklearn.datasets import load_digits, make_moons
 
 from parallel_nn.cli.app import run_command
 from parallel_nn.data.in_memory import from_arrays
-from parallel_nn.jobs.comparing import GRID, compare, noisy, sign_test, wilson
+from parallel_nn.jobs.comparing import GRID, compare, noisy, sign_test
+from parallel_nn.jobs.intervals import wilson
 from parallel_nn.settings.comparing import CONTENDERS, CompareSettings
 from parallel_nn.settings.data import DataSettings
 
@@ -38,8 +40,10 @@ def test_every_model_is_scored_on_images_as_train_would_score_it(command, tmp_pa
     assert rows.keys() == CONTENDERS.keys()
     assert (result["train_patterns"], result["test_patterns"]) == (180, 60)
     for name in ("elman-whole", "synergetic", "perceptron", "bayes-per-class"):
-        words = [rows[name]["model"], "digits.npz", *rows[name]["options"].split(), "--holdout", "0.25", "--seed", "5"]
-        assert command("train", *words, "--out", f"{name}.h5")["test_accuracy"] == rows[name]["accuracy"]
+        assert rows[name]["command"] in (tmp_path / "all/index.html").read_text()
+        assert (
+            command(*shlex.split(rows[name]["command"])[1:], "--overwrite")["test_accuracy"] == rows[name]["accuracy"]
+        )
         assert rows[name]["noise_accuracies"][0] == rows[name]["accuracy"] > rows[name]["noise_accuracies"][-1]
     accuracies = [float(row["accuracy"]) for row in csv.DictReader((tmp_path / "all/comparison.csv").open())]
     assert accuracies == sorted((row["accuracy"] for row in rows.values()), reverse=True)
@@ -60,7 +64,9 @@ def test_folds_test_every_pattern_once_and_ranks_change_no_accuracy(command, cli
     one, three = command(*words, "--out", "one", "-n", "1"), cli_json(*words, "--out", "three", "-n", "3")
     assert one["test_patterns"] == 240
     for ours, theirs in zip(one["models"], three["models"], strict=True):
-        assert (ours["noise_accuracies"], theirs["ranks"]) == (theirs["noise_accuracies"], 3)
+        assert ours["noise_accuracies"] == theirs["noise_accuracies"]
+        (again,) = command(*shlex.split(ours["command"])[1:], "--overwrite")["models"]
+        assert again["fold_accuracies"] == theirs["fold_accuracies"]
         assert np.mean(ours["fold_accuracies"]) == pytest.approx(ours["accuracy"])
 
 

@@ -5,10 +5,12 @@ import onnxruntime
 import pytest
 
 from parallel_nn import ElmanClassifier, ElmanRegressor, InputError, load
+from parallel_nn.cluster.running import Placement
 from parallel_nn.data.in_memory import from_arrays
 from parallel_nn.jobs.training import train
 from parallel_nn.models.elman.ensemble import of_member
 from parallel_nn.settings.elman import ElmanSettings
+from parallel_nn.settings.running import RunSettings
 from parallel_nn.storage.arrays import sha256
 from parallel_nn.storage.runs import write_run
 
@@ -35,10 +37,19 @@ def test_the_first_member_is_the_single_network_and_the_answer_is_the_members_me
 
 @pytest.mark.parametrize(
     "settings",
-    [UNLIKE | {"validation": 0.3, "patience": 1, "epochs": 30}, {"hidden": 8, "epochs": 2, "blocks": 2, "ensemble": 2}],
+    [
+        *(UNLIKE | {"validation": 0.3, "patience": 1, "epochs": 30, "reduce": route} for route in ("tree", "sharded")),
+        {"hidden": 8, "epochs": 2, "blocks": 2, "ensemble": 2},
+    ],
 )
 def test_three_ranks_give_the_same_bits(settings):
-    one, three = (ElmanClassifier(**settings, n_ranks=ranks).fit(X, Y).run_ for ranks in (1, 3))
+    data = from_arrays(X, Y, "classify")
+    one, three = (
+        train(
+            "elman", ElmanSettings.pick(settings), data, running=RunSettings.pick(settings), placement=Placement(ranks)
+        )
+        for ranks in (1, 3)
+    )
     assert sha256(one.weights) == sha256(three.weights)
 
 

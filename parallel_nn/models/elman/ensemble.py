@@ -16,6 +16,7 @@ from numpy.typing import DTypeLike
 
 from parallel_nn.errors import InputError, setting
 from parallel_nn.kernels.simd.memory import Floats
+from parallel_nn.models.crew import Crew
 from parallel_nn.models.elman.model import Elman
 from parallel_nn.models.exchange import Exchange
 from parallel_nn.models.model import Batch, Cost, Model, Problem
@@ -113,15 +114,21 @@ class Ensemble(Model):
             member.begin(batch)
 
     def partial(self, batch: Batch, out: Array) -> None:
+        end = 0
         for member, span in self._learning(batch.step):
+            out[end : span.start], end = 0, span.stop
             member.partial(batch, out[span])
+        out[end:] = 0
 
-    def merge(self, left: Array, right: Array, step: int) -> None:
-        for member, span in self._learning(step):
-            member.merge(left[span], right[span], step)
+    def crew_bytes(self) -> int:
+        return sum(member.crew_bytes() for member in self.members)
+
+    def join(self, crew: Crew) -> None:
+        for member in self.members:
+            member.join(crew)
 
     def update(self, total: Array, step: int) -> None:
-        """Only the master knows which members have stopped early. The slaves' gradients for those go unused."""
+        """A slave need not know which members have stopped early. Its gradients for those go unused."""
         for member, span in self._learning(step):
             if not member.finished:
                 member.update(total[span], step)
@@ -154,6 +161,10 @@ class Ensemble(Model):
         return replace(
             costs[0],
             **summed,
+            sharing=costs[0].sharing._replace(
+                meetings=sum(cost.sharing.meetings for cost in costs),
+                exchanged_bytes=sum(cost.sharing.exchanged_bytes for cost in costs),
+            ),
             partial_bytes=sum(cost.partial_bytes for cost in costs),
             swaps=tuple(swap for cost in costs for swap in cost.swaps),
             scatters=tuple(scatter for cost in costs for scatter in cost.scatters),
