@@ -14,7 +14,7 @@ def declare(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace, console: Console) -> dict[str, Any]:
-    from parallel_nn.jobs.assessing import assess
+    from parallel_nn.jobs.assessing import assess, warnings
     from parallel_nn.storage.scores import TargetErrors
 
     trained, data, answered = answers.answer(arguments, console, "required", wanted=("prediction",))
@@ -22,6 +22,8 @@ def run(arguments: argparse.Namespace, console: Console) -> dict[str, Any]:
     figures = scores.figures()
     console.figures({name: value for name, value in figures.items() if value or name != "unknown"})
     if isinstance(scores, TargetErrors):
+        console.note(*warnings(scores))
+        say_steps_ahead(scores, console)
         if len(scores.rmse_per_output) > 1:
             console.table(["output", "rmse"], scores.rmse_per_output.items())
         return figures
@@ -34,3 +36,13 @@ def run(arguments: argparse.Namespace, console: Console) -> dict[str, Any]:
         rows = [[label, *row] for label, row in zip(scores.classes, scores.rows(), strict=True)]
         console.table(["true \\ predicted", *map(str, scores.classes)], rows)
     return {**figures, "confusion": scores.rows()}
+
+
+def say_steps_ahead(scores: object, console: Console) -> None:
+    """A forecast's error at each step ahead, beside the baseline's."""
+    from parallel_nn.storage.scores import ForecastErrors
+
+    if isinstance(scores, ForecastErrors) and len(scores.rmse_per_step) > 1:
+        rows = enumerate(zip(scores.rmse_per_step, scores.baseline_rmse_per_step, strict=True), 1)
+        console.say()
+        console.table(["steps ahead", "rmse", "baseline rmse"], [(step, *errors) for step, errors in rows])

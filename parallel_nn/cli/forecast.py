@@ -1,6 +1,7 @@
 """parallel-nn forecast RUN.h5 DATA --steps K"""
 
 import argparse
+from collections.abc import Sequence
 from typing import Any
 
 from parallel_nn.cli import answers, predict
@@ -11,7 +12,10 @@ from parallel_nn.settings.data import LaterSettings
 
 def declare(parser: argparse.ArgumentParser) -> None:
     answers.add_run_and_data(parser)
-    parser.add_argument("--steps", type=int, required=True, metavar="K", help="How far to go past the series' end.")
+    parser.add_argument("--steps", type=int, metavar="K", help="How far to go past the end. Default: the horizon.")
+    parser.add_argument(
+        "--interval", type=float, metavar="F", help="Add bounds that hold this share of the true values, such as 0.9."
+    )
     predict.add_output(parser)
 
 
@@ -21,17 +25,28 @@ def run(arguments: argparse.Namespace, console: Console) -> dict[str, Any]:
 
 
 def _forecast(arguments: argparse.Namespace, console: Console) -> dict[str, Any]:
-    from parallel_nn.data.loading import load_history
-    from parallel_nn.jobs.prediction import loaded
+    from parallel_nn.data.loading import load_series
+    from parallel_nn.jobs.assessing import warnings
+    from parallel_nn.jobs.forecasting import forecast
 
     trained = answers.open_run(arguments.run, console)
     if trained.encoding.purpose != "forecast":
         raise InputError(f"{arguments.run} was not trained to forecast. Train an elman model with --task forecast.")
-    model: Any = loaded(trained)
-    history = load_history(arguments.data, trained.encoding, LaterSettings.pick(vars(arguments)))
-    console.note(*history.notes)
-    values = model.forecast(history.window, arguments.steps)
-    columns = {"step": list(range(1, len(values) + 1)), **predict.target_columns(trained.encoding.outputs, values)}
-    return {"steps": len(values), "columns": trained.encoding.outputs, "forecast": values} | predict.deliver(
-        columns, arguments, console, history.files
+    series = load_series(arguments.data, trained.encoding, LaterSettings.pick(vars(arguments)))
+    assert series.data
+    console.note(*series.data.notes, *warnings(trained.assessment))
+    result, targets = (
+        forecast(trained, series, arguments.steps, arguments.interval, console.note),
+        trained.encoding.outputs,
     )
+
+    columns: dict[str, Sequence[Any]] = {"step": result.steps.tolist()}
+    columns |= predict.target_columns(targets, result.values)
+    figures = {"steps": int(result.steps[-1]), "columns": targets, "forecast": result.values}
+    if result.lower is not None and result.upper is not None:
+        columns |= predict.target_columns(targets, result.lower, "lower")
+        columns |= predict.target_columns(targets, result.upper, "upper")
+        figures |= {"lower": result.lower, "upper": result.upper}
+    columns |= {name: texts for name, texts in (("time", result.times_as_text), ("series", result.series)) if texts}
+    figures |= {"times": result.times_as_text} | ({"series": result.series} if result.series else {})
+    return predict.deliver(columns, arguments, console, series.data.files) | figures

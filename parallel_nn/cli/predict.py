@@ -31,7 +31,9 @@ def _predict(arguments: argparse.Namespace, console: Console) -> dict[str, Any]:
     trained, data, answered = answers.answer(arguments, console, "ignored", wanted)
     encoding, prediction = trained.encoding, answered["prediction"]
     columns: dict[str, Sequence[Any]] = {"id": list(data.ids)}
-    if encoding.per_step:
+    if data.origins:
+        prediction = data.origins.forecasts(prediction)
+    elif encoding.per_step:
         lengths = data.patterns.lengths.tolist()
         columns["id"] = [name for name, length in zip(data.ids, lengths, strict=True) for _ in range(length)]
         columns["step"] = [step for length in lengths for step in range(length)]
@@ -51,8 +53,8 @@ def _predict(arguments: argparse.Namespace, console: Console) -> dict[str, Any]:
     return {"patterns": len(data.patterns), **deliver(columns, arguments, console, data.files)}
 
 
-def target_columns(names: Sequence[str], values: Any) -> dict[str, Sequence[Any]]:
-    headings = ["prediction"] if len(names) == 1 else [f"prediction_{name}" for name in names]
+def target_columns(names: Sequence[str], values: Any, heading: str = "prediction") -> dict[str, Sequence[Any]]:
+    headings = [heading] if len(names) == 1 else [f"{heading}_{name}" for name in names]
     return dict(zip(headings, values.reshape(-1, len(names)).T.tolist(), strict=True))
 
 

@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from parallel_nn.cli import options
+from parallel_nn.cli import assess, options
 from parallel_nn.cli.console import Console
 from parallel_nn.settings.running import RunSettings
 from parallel_nn.storage import files
@@ -60,6 +60,7 @@ def run(arguments: argparse.Namespace, console: Console) -> dict[str, Any]:
             trained = _train(job, arguments, console)
     _say_what_it_holds(out, trained, console)
     console.figures(trained.figures)
+    assess.say_steps_ahead(trained.assessment, console)
     return trained.figures
 
 
@@ -112,8 +113,9 @@ def _say_what_it_holds(out: Path, trained: "Run", console: Console) -> None:
 
     if isinstance(catalogue.build(trained.model, trained.settings, trained.problem), Recaller):
         console.note(f"A memory holds its patterns or their prototypes, so whoever has {out} can see them.")
-    elif trained.encoding.tail:
-        console.note(f"{out} holds the last {len(trained.encoding.tail)} training rows, from which a forecast starts.")
+    elif recipe := trained.encoding.forecast:
+        rows = sum(len(tail.values) for tail in recipe.tails)
+        console.note(f"{out} holds the last {rows:,} training rows, from which a forecast starts.")
 
 
 def _checkpoint(path: Path, arguments: argparse.Namespace) -> "Run | None":

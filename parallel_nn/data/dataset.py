@@ -10,6 +10,7 @@ from typing import Any, Literal
 
 from parallel_nn.data.arrays.stacks import Stack
 from parallel_nn.data.encoding import Encoding, Ink, Kind
+from parallel_nn.data.forecasts.origins import Origins
 from parallel_nn.data.tables.schema import Schema
 from parallel_nn.errors import ForeseenError, InputError
 from parallel_nn.models.patterns import Array, Patterns
@@ -115,6 +116,8 @@ class Loaded:
     """Every file that was read for it, and so must not be written."""
     table_order: Array | None = None
     """With a class at each step of a table: the steps, counted through all recordings, in the order of its rows."""
+    origins: Origins | None = None
+    """For a forecast: what the answers stand for, the truth and the baselines."""
 
 
 @dataclass(frozen=True)
@@ -127,6 +130,8 @@ class Split:
     """How many of the patterns of `train`, the last ones, are set aside to validate on."""
     files: tuple[Path, ...] = ()
     """Every file that was read for the training and the test patterns, and so must not be written."""
+    validating: Loaded | None = None
+    """For a forecast, the validation patterns again, with what it takes to score them."""
 
     @property
     def summary(self) -> tuple[str, ...]:

@@ -7,6 +7,7 @@ from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from typing import Any, Literal
 
+from parallel_nn.data.forecasts.recipe import Recipe
 from parallel_nn.data.tables.schema import Rows, Schema, unnamed
 from parallel_nn.settings.data import DataSettings
 from parallel_nn.settings.model import Task
@@ -54,9 +55,7 @@ class Encoding:
     """The ink of an image that does not itself show which it is."""
     levels: tuple[float, float] = (0, 255)
     """What black and white in an image file become, to match the training patterns."""
-    tail: tuple[tuple[float, ...], ...] = ()
-    """The last window of a training series, which a file that continues the series looks back on."""
-    tail_times: tuple[float, ...] = ()
+    forecast: Recipe | None = None
     scale: Scale | None = None
     """What the training patterns' values look like, if they are on one of the scales that users mix up."""
 
@@ -85,6 +84,10 @@ class Encoding:
         if stored["columns"] is not None:
             values["columns"] = tuple(Column(c["name"], c["fill"], _frozen(c["categories"])) for c in stored["columns"])
         values["schema"] = stored_schema(stored.get("schema"))
+        values["forecast"] = stored.get("forecast") and Recipe.from_json(stored["forecast"])
+        tail, times = values.pop("tail", ()), values.pop("tail_times", ())
+        if tail:
+            values["forecast"] = Recipe.of_format_1(tail, times)
         if "header" in stored:  # format 1
             columns, white = values["columns"] or (), max(map(abs, stored["levels"]))
             inputs, texts = [c.name for c in columns], [c.name for c in columns if c.categories is not None]

@@ -9,9 +9,9 @@ from parallel_nn.data.arrays.reading import from_stack, starts_of
 from parallel_nn.data.arrays.stacks import FLOAT32, FLOAT64, LARGEST, UINT8, Stack
 from parallel_nn.data.dataset import Dataset, Loaded, Request, Split
 from parallel_nn.data.encoding import Encoding
+from parallel_nn.data.forecasts import fitting as forecasts
 from parallel_nn.data.loading import split
 from parallel_nn.data.scales import is_on_other_scale
-from parallel_nn.data.sequences import series
 from parallel_nn.data.sources import check_options
 from parallel_nn.errors import InputError
 from parallel_nn.models.patterns import Array, Patterns
@@ -40,6 +40,8 @@ def from_arrays(
     if y is None and request.targets == "required":
         raise InputError("This model requires y to be passed, but the target y is None.")
     data = _dataset(x, y, request, layout)
+    if purpose == "forecast":
+        data = _with_index(data, x)
     check_options(data, request)
     _check_axes(x, data, layout)
     return split(data, purpose, seed, validation, like)
@@ -53,7 +55,7 @@ def arrays_like(
     later: LaterSettings | None = None,
     every_step: bool = False,
 ) -> Patterns:
-    """Later patterns, encoded as the training ones were. For a forecast, x is a series or ready windows.
+    """Later patterns, encoded as the training ones were. For a forecast, x is ready windows.
 
     With `every_step`, the windows of recordings leave no step out.
     """
@@ -62,10 +64,9 @@ def arrays_like(
     request = Request.like_training(encoding, "ignored", later)
     if encoding.purpose != "forecast":
         return fitting.apply(_dataset(x, None, request, layout), encoding, any_length, later, every_step).patterns
-    if np.ndim(x) == 3:
-        request = Request(DataSettings(), "regress", "ignored")
-        return fitting.apply(_dataset(x, None, request, layout), encoding, False).patterns
-    return series.apply(_dataset(x, None, request, layout), encoding, "ignored").patterns
+    return fitting.apply(
+        _dataset(x, None, Request(DataSettings(), "regress", "ignored"), layout), encoding, False
+    ).patterns
 
 
 def loaded_like(
@@ -74,22 +75,29 @@ def loaded_like(
     """Later patterns with their targets, if there are any. A series is taken to follow the training one."""
     data = _dataset(x, y, Request.like_training(encoding, "ignored" if y is None else "required", later), layout)
     if encoding.purpose == "forecast":
-        return series.apply(data, encoding, "required", sequel=True)
+        return forecasts.apply(data, encoding, "required", sequel=True)
     return fitting.apply(data, encoding, later=later)
 
 
-def history_like(x: Any, encoding: Encoding) -> Array:
-    """The last window (steps, columns) of a series, from which a forecast starts."""
-    return series.last_window(_dataset(x, None, Request.like_training(encoding, "ignored"), "steps-first"), encoding)
+def series_like(x: Any, encoding: Encoding, later: LaterSettings | None, dated_by_index: bool = True) -> Dataset:
+    """Later series, read as the training ones were."""
+    data = _dataset(x, None, Request.like_training(encoding, "ignored", later), "steps-first")
+    return _with_index(data, x) if dated_by_index else data
+
+
+def _with_index(data: Dataset, x: Any) -> Dataset:
+    from parallel_nn.data.forecasts.frames import with_index
+
+    return with_index(data, x)
 
 
 def _check_axes(x: Any, data: Dataset, layout: Layout) -> None:
     """Notice training data whose axes are likely to mean something else."""
     shape = data.values.shape
-    if data.kind == "series" and isinstance(x, list | tuple) and shape[1] >= _MANY_INPUTS:
+    if data.kind == "series" and data.starts is None and isinstance(x, list | tuple) and shape[1] >= _MANY_INPUTS:
         raise InputError(
             f"X is a list of {shape[0]:,} items of {shape[1]:,} values, which could be series or steps. Pass one array "
-            "(steps, columns); for a list of series of the same times, numpy.column_stack(X)."
+            "(steps, columns); for a list of series, pass them as arrays and give `horizon`."
         )
     swapped = len(shape) == 3 and shape[2] >= max(_MANY_INPUTS, 2 * shape[1]) and data.kind == "sequences"
     if swapped and layout == "steps-first":
@@ -125,8 +133,10 @@ def _dataset(x: Any, y: Any, request: Request, layout: Layout) -> Dataset:
         raise InputError(f"layout must be 'steps-first' or 'channels-first', not {layout!r}.")
     if hasattr(x, "toarray"):
         raise InputError("X is sparse, and patterns must be dense. Pass X.toarray().")
-    if request.purpose == "forecast" and hasattr(x, "iloc") and hasattr(x.index, "is_leap_year"):
-        x = x.sort_index(kind="stable")  # its index holds dates
+    if request.purpose == "forecast":
+        from parallel_nn.data.forecasts.frames import as_table
+
+        x, request = as_table(x, request)
     if hasattr(x, "iloc") and hasattr(x, "columns"):
         from parallel_nn.data.tables.sources import from_frame
 

@@ -2,21 +2,20 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from pathlib import Path
-from typing import NamedTuple
 
 from parallel_nn.data import fitting, splits
 from parallel_nn.data.dataset import Dataset, Loaded, Need, Request, Split
 from parallel_nn.data.encoding import Encoding
-from parallel_nn.data.sequences import series, step_classes
+from parallel_nn.data.forecasts import fitting as forecasts
+from parallel_nn.data.forecasts.series import Series, later_series
+from parallel_nn.data.sequences import step_classes
 from parallel_nn.data.sources import read
 from parallel_nn.data.validation import validated_on
 from parallel_nn.errors import InputError, setting
-from parallel_nn.models.patterns import Array
 from parallel_nn.settings.data import DataSettings, LaterSettings
 from parallel_nn.settings.model import Task
 
-__all__ = ["Loaded", "Split", "load_folds", "load_history", "load_like", "load_training", "split"]
+__all__ = ["Loaded", "Split", "load_folds", "load_like", "load_series", "load_training", "split"]
 
 
 def load_training(
@@ -51,7 +50,7 @@ def _to_score(source: str, encoding: Encoding, sequel: bool) -> Loaded:
     """`sequel`: a series without times follows the training one."""
     later = read(source, Request.like_training(encoding, Request.training(encoding.settings, encoding.purpose).targets))
     if encoding.purpose == "forecast":
-        return series.apply(later, encoding, "required", sequel=sequel)
+        return forecasts.apply(later, encoding, "required", sequel=sequel)
     return fitting.apply(later, encoding)
 
 
@@ -65,7 +64,7 @@ def split(data: Dataset, purpose: Task, seed: int, validation: float = 0.0, like
             "Give one of them with it."
         )
     if purpose == "forecast":
-        return series.fit(data, validation)
+        return forecasts.fit(data, validation, like)
     _require_divisible(data, purpose, bool(settings.holdout or settings.train_per_class or validation))
     return fitting.fit(splits.divide(data, purpose, seed, validation), purpose, like)
 
@@ -79,7 +78,7 @@ def load_like(
     """
     data = read(source, Request.like_training(encoding, targets, later))
     if encoding.purpose == "forecast":
-        return series.apply(data, encoding, targets)
+        return forecasts.apply(data, encoding, targets)
     return fitting.apply(data, encoding, any_length, later, every_step=targets == "ignored")
 
 
@@ -95,16 +94,9 @@ def load_folds(
     return (fitting.fit(division, purpose) for division in splits.folds_of(data, purpose, seed, folds, validation))
 
 
-class History(NamedTuple):
-    window: Array
-    """The last steps (steps, columns) of a series, from which a forecast starts."""
-    notes: tuple[str, ...]
-    files: tuple[Path, ...]
-
-
-def load_history(source: str, encoding: Encoding, later: LaterSettings | None = None) -> History:
-    data = read(source, Request.like_training(encoding, "ignored", later))
-    return History(series.last_window(data, encoding), tuple(data.notes), data.files)
+def load_series(source: str, encoding: Encoding, later: LaterSettings | None = None) -> Series:
+    """Series to go on from, read as the training ones were."""
+    return later_series(read(source, Request.like_training(encoding, "ignored", later)), encoding)
 
 
 def _require_divisible(data: Dataset, purpose: Task, by_class: bool) -> None:

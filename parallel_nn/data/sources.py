@@ -71,7 +71,8 @@ def check_options(data: Dataset, request: Request) -> None:
     if request.like:
         return _refuse(request.later, unused + ["levels"] * (data.kind == "series"), data)
     unused += [] if data.kind == "images" else ["size", "crop", "binarize", "colour", "ink"]
-    unused += ["sequence", "time", "ignore", "keep"] if data.schema is None else []
+    unused += ["sequence", "time", "ignore", "keep", "known"] if data.schema is None else []
+    unused += [] if data.kind == "series" else ["known", "horizon"]
     _refuse(request.settings, unused + ["group"] * (data.groups is None), data)
     if request.settings.ink and not (data.settings.crop or data.settings.binarize):
         raise InputError(
@@ -81,7 +82,7 @@ def check_options(data: Dataset, request: Request) -> None:
 
 def _refuse(settings: Settings, unused: list[str], data: Dataset) -> None:
     for name in unused:
-        if getattr(settings, name) not in (None, False, (), ("none",)):
+        if getattr(settings, name, None) not in (None, False, (), ("none",)):
             raise InputError(
                 f"{setting(name)} does not apply to {data.name}, which is read as {data.kind}. Leave it out."
             )

@@ -76,6 +76,25 @@ def folds_of(data: Dataset, purpose: Task, seed: int, folds: int, validation: fl
     return (_with_validation(division, strata, validation, seed) for division in divisions)
 
 
+def series_sides(data: Dataset, starts: Array, ends: Array, validation: float) -> Array:
+    """The side of each row of some series, each divided in time. Its rows from `ends` on have no value yet.
+
+    The holdout, as a fraction or a count, is that of each series. One that is too short for it keeps two rows to train.
+    """
+    settings, lengths = data.settings, ends - starts[:-1]
+    if settings.train_per_class:
+        raise InputError(f"{setting('train_per_class')} needs classes. Give {setting('holdout')} to test on the end.")
+    if settings.split == "random":
+        raise InputError(f"A series is always tested on its end. Leave out {setting('split')}.")
+    seen, kept = lengths, np.minimum(lengths, 2)
+    if holdout := settings.holdout:
+        held_count(holdout, int(lengths.max()), "rows")
+        seen = np.maximum(kept, lengths - (holdout if holdout >= 1 else np.maximum(1, np.rint(holdout * lengths))))
+    trained = np.maximum(kept, seen - np.ceil(validation * seen))
+    counts = np.diff([0 * lengths, trained, seen, np.diff(starts)], axis=0).T.astype(np.int64)
+    return np.repeat(np.tile(np.array([TRAIN, VALIDATION, TEST], np.int8), len(lengths)), counts.ravel())
+
+
 def validation_count(validation: float, total: int) -> int:
     """How many of `total` patterns a fraction sets aside: at least one, and never all."""
     if validation and total < 2:

@@ -24,10 +24,10 @@ def validated_on(data: Split, own: Loaded) -> Split:
     if data.encoding.purpose == "classify-steps":
         patterns = training_windows(patterns, data.encoding.settings)
     notes, files = tuple(dict.fromkeys(data.notes + own.notes)), data.files + own.files
-    return replace(data, train=_end_to_end(data.train, patterns), validation=len(patterns), notes=notes, files=files)
+    return replace(data, train=end_to_end(data.train, patterns), validation=len(patterns), notes=notes, files=files)
 
 
-def _end_to_end(first: Patterns, second: Patterns) -> Patterns:
+def end_to_end(first: Patterns, second: Patterns) -> Patterns:
     way_out = f"Give {setting('validation')}, which copies nothing."
     require_memory(first.nbytes + second.nbytes, "Joining the training and the validation patterns", way_out)
     both, starts = (first.gather(), second.gather()), None

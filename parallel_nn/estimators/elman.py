@@ -16,12 +16,13 @@ from sklearn.utils.validation import check_is_fitted
 from parallel_nn.cluster.events import Note
 from parallel_nn.cluster.running import Placement
 from parallel_nn.data.dataset import Loaded, Split
-from parallel_nn.data.in_memory import from_arrays, history_like, loaded_like
+from parallel_nn.data.in_memory import from_arrays, loaded_like
 from parallel_nn.data.labels import numbered
 from parallel_nn.data.validation import validated_on
 from parallel_nn.errors import InputError
 from parallel_nn.estimators.classifier import Classifier, as_given, label_column
 from parallel_nn.estimators.estimator import Estimator, Fitted, owning_for_python
+from parallel_nn.estimators.forecasting import SERIES_KEYWORDS, Forecasting, forecasts
 from parallel_nn.estimators.keywords import chosen, spelling_keywords
 from parallel_nn.jobs.warm_start import inherited, warm_start
 from parallel_nn.models.elman.model import Elman
@@ -241,22 +242,21 @@ class ElmanClassifier(Network, Classifier, model="elman"):
         return as_given(labels, numbers) if found == data.encoding.classes else np.array(data.encoding.classes)
 
 
-def _forecasts(regressor: "ElmanRegressor") -> bool:
-    return regressor.task == "forecast"
-
-
-class ElmanRegressor(RegressorMixin, Network, model="elman"):
+class ElmanRegressor(RegressorMixin, Forecasting, Network, model="elman"):
     """An Elman recurrent network with real outputs, for each pattern or for each step.
 
-    With task="forecast", `fit` takes one series, (steps,) or (steps, columns), and `forecast` continues it.
+    With task="forecast", `fit` takes a series, (steps,) or (steps, columns), a data frame or a list of series.
+    `forecast` continues them.
     """
 
     @classmethod
     def _own_keywords(cls) -> tuple[list[Field[Any]], dict[str, Any]]:
-        own = chosen(ElmanSettings, skip=["class_weights"]) + chosen(DataSettings, ["window", "stride", "split"])
+        own = chosen(ElmanSettings, skip=["class_weights"]) + chosen(
+            DataSettings, ["window", "stride", "split", *SERIES_KEYWORDS]
+        )
         return own + chosen(StartSettings), {"task": "regress"}
 
-    @available_if(lambda self: not _forecasts(self))
+    @available_if(lambda self: not forecasts(self))
     @spelling_keywords
     def partial_fit(self, X: Any, y: Any) -> Self:
         """One epoch at a constant learning rate. The first call fixes the scaling of the inputs and the targets."""
@@ -265,6 +265,8 @@ class ElmanRegressor(RegressorMixin, Network, model="elman"):
     @spelling_keywords
     def predict(self, X: Any) -> Any:
         """Targets shaped like y. For a forecast, each row of the series X after its first window, one step ahead."""
+        if forecasts(self) and not self._holds_windows(X):
+            return self._shaped(self._next_rows(X)[0])
         patterns = self._patterns(X)
         return self._shaped(self._answers_for(patterns, "prediction")["prediction"], patterns)
 
@@ -275,23 +277,17 @@ class ElmanRegressor(RegressorMixin, Network, model="elman"):
         answers, state = self.model_.advance(patterns, state)
         return self._shaped(answers["prediction"], patterns), state
 
-    @available_if(_forecasts)
-    @spelling_keywords
-    def forecast(self, steps: int, history: Any = None) -> Array:
-        """The rows that follow `history`, or the training series."""
-        check_is_fitted(self)
-        encoding = self.run_.encoding
-        window = np.array(encoding.tail) if history is None else history_like(history, encoding)
-        return self._shaped(self.model_.forecast(window, steps))
-
     @spelling_keywords
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """R², over all steps where each has a target. A forecast is scored against the series X itself."""
+        if y is None and forecasts(self):
+            found, y = self._next_rows(X)
+            is_scored = ~np.isnan(y[:, 0])
+            weights = None if sample_weight is None else np.asarray(sample_weight)[is_scored]
+            return float(r2_score(y[is_scored], found[is_scored], sample_weight=weights))
         found = self.predict(X)
-        if self.run_.encoding.per_step:
+        if self.run_.encoding.per_step and not forecasts(self):
             found, y = (np.concatenate([np.reshape(part, (len(part), -1)) for part in each]) for each in (found, y))
-        elif y is None and _forecasts(self):
-            y = np.asarray(X, np.float64)[-len(found) :]
         return float(r2_score(y, found, sample_weight=sample_weight))
 
     def _task(self, X: Any, y: Any) -> str:
@@ -299,10 +295,13 @@ class ElmanRegressor(RegressorMixin, Network, model="elman"):
             raise InputError("task must be 'regress' or 'forecast'. For classes, use ElmanClassifier.")
         if self.task == "forecast" and y is not None:
             raise InputError("A forecast learns from the series X alone. Leave y out, or give task='regress'.")
+        self._require_task()
         return self.task
 
     def _form(self, X: Any, y: Any, data: Split) -> bool:
         """Whether the targets have no axis for the outputs."""
+        if forecasts(self):
+            return not np.ndim(_first(X)) or (data.encoding.per_step and not isinstance(X, np.ndarray))
         return np.ndim(_first(X if y is None else y)) == data.encoding.per_step
 
     def _learn_more(self, X: Any, y: Any, placement: Placement) -> Fitted:
@@ -328,7 +327,7 @@ class ElmanRegressor(RegressorMixin, Network, model="elman"):
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.target_tags.multi_output, tags.target_tags.required = True, not _forecasts(self)
+        tags.target_tags.multi_output, tags.target_tags.required = True, not forecasts(self)
         return tags
 
 

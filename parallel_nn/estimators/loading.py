@@ -14,6 +14,7 @@ from parallel_nn.estimators.classical import BayesClassifier, LinearClassifier
 from parallel_nn.estimators.classifier import as_given, label_column
 from parallel_nn.estimators.elman import ElmanClassifier, ElmanRegressor
 from parallel_nn.estimators.estimator import LOG, Estimator
+from parallel_nn.estimators.forecasting import SERIES_KEYWORDS
 from parallel_nn.estimators.keywords import spelling_keywords
 from parallel_nn.estimators.memories import HopfieldNetwork, SynergeticClassifier
 from parallel_nn.jobs.prediction import require_answers
@@ -43,6 +44,8 @@ def load(path: str | PathLike[str], **keywords: Any) -> Any:
     per_class = getattr(kind, "_per_class", "")
     if len(stored.get(per_class) or ()) > 1:
         stored[per_class] = tuple(stored[per_class][k] for k in np.argsort(run.encoding.classes, kind="stable"))
+    if run.encoding.purpose != "forecast":  # there, all of X is inputs
+        stored = {name: value for name, value in stored.items() if name not in SERIES_KEYWORDS}
     taken = {name: stored[name] for name in kind._get_param_names() if name in stored}
     estimator = kind(**(taken | keywords)).set_params(**taken)._keep((run, None))
     estimator._loaded = {name: value for name, value in taken.items() if name not in keywords}

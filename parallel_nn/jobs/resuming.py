@@ -61,7 +61,11 @@ def rescored(
     The file is written only to take a new score.
     """
     listener(Note(f"{path} is finished already."))
-    figures = {name: value for name, value in finished.figures.items() if not name.startswith("test_")}
+    figures = {
+        name: value
+        for name, value in finished.figures.items()
+        if not name.startswith("test_") and "baseline" not in name
+    }
     run = replace(finished, figures=figures, assessment=None, mistakes=None, sources=sources)
     if test is None or test.patterns.y is None:
         return run

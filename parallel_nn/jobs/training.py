@@ -232,6 +232,8 @@ class Training:
         if test is not None and test.patterns.y is not None:
             answers = spread(prediction.keeping(["prediction"], model.predict), test.patterns, model.chunk)
             assessing.record(run, test, answers["prediction"])
+            for note in assessing.warnings(run.assessment):
+                team.tell(Note(note))
 
 
 def _kept_epoch(history: list[dict[str, float]]) -> dict[str, float]:

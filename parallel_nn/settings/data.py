@@ -41,13 +41,18 @@ class ReadingSettings(Settings):
         "The columns to predict, by name, number from 1 or range (17-20); or the array of targets.",
         metavar="COLUMNS",
     )
-    sequence: tuple[str, ...] | None = option(None, "The column that names each row's recording.", metavar="COLUMN")
+    sequence: tuple[str, ...] | None = option(
+        None, "The column that names each row's recording or series.", metavar="COLUMN"
+    )
     time: tuple[str, ...] | None = option(None, "The columns that put the rows in order of time.", metavar="COLUMNS")
     group: str | None = option(None, "The column whose values each stay on one side of a split.", metavar="COLUMN")
     ignore: tuple[str, ...] | None = option(None, "Columns to leave out.", metavar="COLUMNS")
     keep: tuple[str, ...] | None = option(
-        None, "Columns that are inputs although they look like identifiers.", metavar="COLUMNS"
+        None,
+        "Columns that are inputs although they look like identifiers; in a forecast, inputs known up to now.",
+        metavar="COLUMNS",
     )
+    known: tuple[str, ...] | None = option(None, "A forecast's inputs that are known ahead.", metavar="COLUMNS")
     decimal: Literal["point", "comma"] | None = option(None, _DECIMAL)
     missing: tuple[str, ...] | None = option(None, _MISSING, metavar="VALUES")
     label_from: str | None = option(
@@ -85,8 +90,12 @@ class DataSettings(ReadingSettings):
     stride: int | None = option(
         None, "Steps between windows; left out, a whole window, or 1 in a forecast.", least=1, metavar="STEPS"
     )
+    horizon: int | None = option(None, "Steps ahead that a forecast learns at once.", least=1, metavar="STEPS")
     holdout: float | None = option(
-        None, "Test on this fraction of the patterns, or on this many; of a series, on its end.", above=0, metavar="F"
+        None,
+        "Test on this fraction of the patterns, or on this many; of each series, on its end.",
+        above=0,
+        metavar="F",
     )
     split: Literal["random", "last"] | None = option(
         None, "Whether patterns are set aside at random or from the end; left out, from the end of a log."

@@ -81,6 +81,8 @@ def _one_step(graph: Graph, networks: list["_Network"]) -> None:
 def _metadata(run: Run) -> dict[str, str]:
     encoding, settings = run.encoding, run.settings_as(ElmanSettings)
     names = {"classes": encoding.classes, "outputs": encoding.outputs, "features": encoding.features}
+    if encoding.forecast and encoding.forecast.horizon:  # its inputs are made from the columns
+        del names["features"]
     texts = {name: json.dumps(value) for name, value in {**names, "preprocessing": encoding.to_json()}.items() if value}
     return {"task": settings.task, "feed": settings.feed, **texts}
 
@@ -95,7 +97,9 @@ class _Network:
         self.any_length = self.settings.feed == "rows" and len(run.problem.shape) > 1
         self.rest = np.float32(resting_state(self.settings.activation))
         weights = self.weights
-        levels = np.abs(weights["input_shift"]) + np.abs(run.encoding.tail[-1] if run.encoding.tail else 0)
+        recipe = run.encoding.forecast
+        last_row = np.array(recipe.tails[0].values[-1] if recipe and not recipe.horizon else 0)
+        levels = np.abs(weights["input_shift"]) + np.abs(last_row)
         targets = np.abs(weights.get("target_shift", 0) * weights.get("target_scale", 0))
         is_far = max(np.max(levels * weights["input_scale"]), np.max(targets)) > FAR
         self.real = np.float64 if is_far or weights["input_scale"].dtype == np.float64 else np.float32
@@ -105,7 +109,7 @@ class _Network:
         if self.settings.feed == "columns" and len(shape) > 1:
             x = graph("Transpose", x, perm=[0, 2, 1, *range(3, len(shape) + 1)])
         x, baseline = graph("Reshape", x, [0, -1, self.inputs]), None
-        if self.settings.task == "forecast":
+        if self.settings.task == "forecast" and not self.problem.per_step:
             baseline = graph("Gather", x, -1, axis=1)
             x = graph("Sub", x, graph("Unsqueeze", baseline, [1]))
         lengths = lengths or graph("Expand", graph("Shape", x, start=1, end=2), graph("Shape", x, end=1))

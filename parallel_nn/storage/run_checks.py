@@ -24,17 +24,21 @@ def _require_encoding(run: "Run", any_length: bool) -> None:
     """The encoding shapes later data, and the problem shapes the model."""
     problem, encoding = run.problem, run.encoding
     fixed = slice(1 if any_length else 0, None)  # `partial_fit` may have brought sequences of another length
-    pairs = {
+    pairs: dict[str, tuple[object, object]] = {
         "task": (encoding.purpose, run.settings.purpose),
         "shape": (encoding.shape[fixed], problem.shape[fixed]),
         "classes": (len(encoding.classes), problem.classes),
         "outputs": (len(encoding.outputs), problem.outputs),
         "targets for each step": (encoding.per_step, problem.per_step),
     }
-    if encoding.features is not None:
+    recipe = encoding.forecast
+    if encoding.features is not None and not (recipe and recipe.horizon):
         pairs["input columns"] = len(encoding.features), problem.shape[-1]
-    if encoding.tail:
-        pairs["last window"] = (len(encoding.tail), *{len(row) for row in encoding.tail}), encoding.shape
+    if recipe:
+        widths = {len(row) for tail in recipe.tails for row in tail.values}
+        pairs["last rows"] = widths, {len(encoding.features or encoding.outputs)}
+        steps, inputs = recipe.window + (recipe.horizon or 0), recipe.inputs(len(encoding.outputs), max(widths))
+        pairs["forecast's patterns"] = (steps, inputs), problem.shape
     for name, (read, modelled) in pairs.items():
         if read != modelled:
             raise ValueError(f"its pre-processing and its model disagree on the {name}: {read} and {modelled}")

@@ -102,6 +102,21 @@ class TargetErrors:
         return asdict(self)
 
 
+@dataclass(frozen=True)
+class ForecastErrors(TargetErrors):
+    """The errors of forecasts from origins a horizon apart, and a baseline's. `patterns` counts the rows."""
+
+    smape: float
+    """The symmetric mean absolute percentage error: the mean of 200 |error| / (|truth| + |forecast|)."""
+    baseline: str
+    """The better of the last value and the last season, in words."""
+    baseline_rmse: float
+    rmse_per_step: list[float | None]
+    """None for a step ahead that no row tests."""
+    baseline_rmse_per_step: list[float | None]
+    loses_to_baseline: bool
+
+
 Assessment = ClassScores | TargetErrors
 
 
@@ -130,7 +145,7 @@ def from_json(stored: Mapping[str, Any] | None) -> Assessment | None:
     if stored is None:
         return None
     if "rmse" in stored:
-        return TargetErrors(**stored)
+        return (ForecastErrors if "baseline" in stored else TargetErrors)(**stored)
     cells = _cells_of_format_1(stored) if "confusion" in stored else map(Cell._make, stored["confusion_cells"])
     return ClassScores(tuple(stored["classes"]), tuple(cells))
 

@@ -10,7 +10,7 @@ import pytest
 
 from parallel_nn.data.encoding import Encoding
 from parallel_nn.data.in_memory import arrays_like, from_arrays
-from parallel_nn.data.loading import load_folds, load_history, load_like
+from parallel_nn.data.loading import load_folds, load_like, load_series
 from parallel_nn.data.tables import files
 from parallel_nn.errors import InputError
 from parallel_nn.jobs.preparing import prepare
@@ -58,7 +58,7 @@ def test_the_rows_above_a_series_are_no_data_in_any_command(tmp_path, top):
     split = load(path, "forecast", window=12)
     assert_rises(split)
     assert_same(later(path, split, "required").patterns, split.train)
-    np.testing.assert_array_equal(load_history(str(path), split.encoding).window[:, 0], RISING[-12:])
+    np.testing.assert_array_equal(load_series(str(path), split.encoding).panel.values[-12:, 0], RISING[-12:])
 
 
 @pytest.mark.parametrize(
@@ -88,7 +88,7 @@ def test_a_later_file_of_one_row_is_read_with_the_stored_units_and_date_order(tm
     days = pd.date_range("2020-01-01", periods=80).strftime("%d/%m/%Y")
     split = load(saved(tmp_path / "s.csv", {"date": days, "v": RISING}), "forecast", window=2)
     path = written(tmp_path / "two.csv", "date,v\n02/05/2021,1\n01/06/2021,2\n")
-    assert load_history(str(path), split.encoding).window.ravel().tolist() == [1, 2]
+    assert load_series(str(path), split.encoding).panel.values.ravel().tolist()[-2:] == [1, 2]
 
 
 @pytest.mark.parametrize("names", [["a", 7], [0, 1], [1, 0], [("a", "x"), ("a", "y")]])
@@ -314,14 +314,15 @@ def test_series_one_below_the_other_are_not_joined(tmp_path, header):
 def test_a_forecast_starts_at_the_first_row_without_a_target(tmp_path):
     path = saved(tmp_path / "s.csv", {"time": HOURS, "v": [*RISING[:75], *[None] * 5], "temp": RISING / 9})
     encoding = load(path, "forecast", target="v", window=12).encoding
-    for window in (load_history(str(path), encoding).window, np.array(encoding.tail)):
-        np.testing.assert_array_equal(window[:, 0], RISING[63:75])
+    assert load_series(str(path), encoding).panel.ends == [75]
+    np.testing.assert_array_equal(np.ravel(encoding.forecast.tails[0].values)[-12:], RISING[63:75])
 
 
 @pytest.mark.parametrize(
     ("name", "purpose", "option", "value"),
     [
-        ("t.csv", "forecast", "keep", "mass"),
+        ("t.csv", "classify", "known", "mass"),
+        ("t.csv", "classify", "horizon", 3),
         ("t.csv", "forecast", "split", "random"),
         ("t.csv", "classify", "split", "last"),
         ("t.csv", "classify", "label_from", "(a)"),

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from parallel_nn.data.in_memory import from_arrays
-from parallel_nn.data.loading import load_history, load_like
+from parallel_nn.data.loading import load_like, load_series
 from parallel_nn.errors import InputError
 from parallel_nn.settings.data import DataSettings
 from tests.data import samples
@@ -70,7 +70,7 @@ def test_a_test_file_that_continues_the_series_equals_a_holdout(tmp_path):
     split = load(series(tmp_path, slice(108)), "forecast", test=rest)
     assert_windows(split.test.patterns, np.arange(108, 120))
     assert_same(load_like(str(rest), split.encoding, "required").patterns, split.test.patterns)
-    np.testing.assert_array_equal(load_history(str(rest), split.encoding).window[:, 0], VALUES[-24:])
+    np.testing.assert_array_equal(load_series(str(rest), split.encoding).panel.values[-24:, 0], VALUES[-24:])
 
 
 def test_a_file_from_another_time_looks_back_only_on_itself(tmp_path):
@@ -78,8 +78,7 @@ def test_a_file_from_another_time_looks_back_only_on_itself(tmp_path):
         series(tmp_path, slice(60)), "forecast", test=series(tmp_path, slice(80, None), "later.csv"), window=13
     )
     assert_windows(split.test.patterns, np.arange(93, 120), window=13)
-    with pytest.raises(InputError, match="looks back 13 steps"):
-        load_history(str(series(tmp_path, slice(115, None), "short.csv")), split.encoding)
+    assert len(load_series(str(series(tmp_path, slice(115, None), "short.csv")), split.encoding).panel.values) == 5
 
 
 def test_a_gap_is_filled_from_the_past_and_is_no_target(tmp_path):

@@ -227,12 +227,6 @@ def test_early_stopping_keeps_the_best_weights():
     assert run.figures["weights_sha256"] == fit(data, epochs=best, **options).figures["weights_sha256"]
 
 
-def test_a_forecast_continues_a_repeating_series():
-    series = np.tile([0.0, 1, 2], 60)[:, None]
-    model = loaded(fit(from_arrays(series, None, "forecast"), task="forecast"))
-    np.testing.assert_allclose(model.forecast(series[-model.problem.shape[0] :], 6), series[:6], atol=0.1)
-
-
 @pytest.mark.parametrize("rate", [1e4, 1e25])
 def test_divergence_names_the_learning_rate(rate):
     with pytest.raises(InputError, match=r"diverged.*Lower --learning-rate"):

@@ -193,7 +193,7 @@ def _joined(path: Path, done: DataSettings, request: Request) -> DataSettings:
         raise InputError(f"The cells of {path} were read when it was prepared. Give those options to prepare.")
     if request.like:
         return wanted
-    for name in ("target", "sequence", "time", "group", "ignore", "keep", "missing", "decimal", "label_from"):
+    for name in ("target", "sequence", "time", "group", "ignore", "keep", "known", "missing", "decimal", "label_from"):
         if getattr(wanted, name) and str(getattr(wanted, name)).casefold() != str(getattr(done, name)).casefold():
             raise InputError(f"The columns of {path} were chosen when it was prepared. Give {flag(name)} to prepare.")
     both = {name: getattr(wanted, name) or getattr(done, name) for name in DataSettings.kinds()}

@@ -1,14 +1,16 @@
-"""The rows of a table in the order of time: as recordings, or as one series."""
+"""The rows of a table in the order of time: as recordings, or as series."""
 
 from dataclasses import replace
 
 import numpy as np
 
+from parallel_nn.data.arrays.reading import starts_of
 from parallel_nn.data.arrays.stacks import Stack
 from parallel_nn.data.dataset import Dataset, Request, listed
+from parallel_nn.data.forecasts.series import AT
 from parallel_nn.data.sequences.gaps import bridged
 from parallel_nn.data.tables import checks
-from parallel_nn.data.tables.schema import Schema
+from parallel_nn.data.tables.schema import Names, Schema
 from parallel_nn.data.tables.table import Table
 from parallel_nn.data.tables.times import moments
 from parallel_nn.errors import InputError, setting
@@ -16,28 +18,43 @@ from parallel_nn.models.patterns import Array
 
 
 def in_time_order(data: Dataset, table: Table, schema: Schema) -> Dataset:
-    """A dataset of rows as one series."""
+    """A dataset of rows as one of series, in the order in which they first appear.
+
+    A row's id is its time as written, or its number; in one of many series, "series@time".
+    """
     data, times = replace(data, kind="series"), _times(table, schema)
-    if times is None:
+    if times is None and not schema.sequence:
         return data
-    order = np.argsort(times, kind="stable")
-    ids = [" ".join(parts) for parts in zip(*(table.texts(name)[order] for name in schema.time), strict=True)]
-    steps = np.diff(times[order])
-    if not steps.all():
+    owners = checks.owners(table, schema) if schema.sequence else np.zeros(len(table), np.int64)
+    order = np.argsort(owners, kind="stable") if times is None else np.lexsort((times, owners))
+    starts = starts_of(np.bincount(owners))
+    data = replace(data, values=Stack.of(data.name, data.values.array()[order]))
+    if times is None:
+        ids = list(map(str, np.arange(len(order)) - starts[owners[order]]))
+    else:
+        ids = _texts(table, schema.time, order, " ")
+        _require_distinct(table, schema, order, ids, (np.diff(times[order]) == 0) & (np.diff(owners[order]) == 0))
+        data = replace(data, times=times[order])
+    if not schema.sequence:
+        return replace(data, ids=ids)
+    names = _texts(table, schema.sequence, order[starts[owners[order]]], "/")
+    return replace(data, starts=starts, ids=[AT.join(parts) for parts in zip(names, ids, strict=True)])
+
+
+def _texts(table: Table, columns: Names, rows: Array, between: str) -> list[str]:
+    return [between.join(parts) for parts in zip(*(table.texts(name)[rows] for name in columns), strict=True)]
+
+
+def _require_distinct(table: Table, schema: Schema, order: Array, ids: list[str], repeats: Array) -> None:
+    if repeats.any():
         raise InputError(
-            f"{table.place(int(order[steps.argmin() + 1]))}: the time {ids[steps.argmin()]!r} comes twice, and a "
-            f"forecast takes one series, with no {setting('sequence')}. Keep one in the file; name the columns that "
-            f"tell the time with {setting('time')}; or give {setting('ignore')} {schema.time[0]!r} to take the rows in "
-            "the order of the file."
+            f"{table.place(int(order[repeats.argmax() + 1]))}: the time {ids[repeats.argmax()]!r} comes twice in one "
+            f"series. Name all the columns that tell series apart with {setting('sequence')}, or those that tell the "
+            f"time with {setting('time')}; or give {setting('ignore')} {schema.time[0]!r} to take the rows in the "
+            "order of the file."
         )
-    if (np.diff(order) != 1).any():
+    if not schema.sequence and (np.diff(order) != 1).any():
         table.notes.append(f"The rows of {table.name} were put in the order of {listed(schema.time)}.")
-    if len(steps) and (jumps := np.flatnonzero(steps > 1.5 * np.median(steps))).size:
-        table.notes.append(
-            f"{table.name} skips time in {len(jumps):,} place(s), first after {ids[jumps[0]]!r}. "
-            "Each row still counts as one step."
-        )
-    return replace(data, values=Stack.of(data.name, data.values.array()[order]), ids=ids, times=times[order])
 
 
 def gather_recordings(data: Dataset, table: Table, schema: Schema, rows: Array, request: Request) -> Dataset:

@@ -26,7 +26,7 @@ def infer(table: Table, request: Request, all_inputs: bool) -> Schema:
     if all_inputs:
         schema = replace(schema, inputs=schema.columns)
     elif schema.rows == "series":
-        schema = _series(table, schema, keep)
+        schema = _series(table, schema, keep, request)
     else:
         if schema.rows == "steps" and not schema.time:
             schema = with_time(table, schema, keep)
@@ -36,10 +36,11 @@ def infer(table: Table, request: Request, all_inputs: bool) -> Schema:
         schema = replace(schema, inputs=_inputs(table, schema, keep))
         if request.like is None:
             schema = checks.without_leaks(table, schema, keep, request.purpose == "regress")
+    keep = () if schema.rows == "series" else keep  # there it does not make categories of numbers with gaps
     is_number = {name: table.is_clean(name) if name in keep else table.is_numeric(name) for name in schema.inputs}
     return replace(
         schema,
-        texts=tuple(name for name in schema.inputs if not is_number[name] and schema.rows != "series"),
+        texts=tuple(name for name in schema.inputs if not is_number[name] and name not in schema.target),
         units=tuple((name, unit) for name, unit in table.units.items() if unit),
     )
 
@@ -106,21 +107,30 @@ def _time_of_steps(table: Table, schema: Schema, free: list[str]) -> list[str]:
     return named or [name for name in free[:3] if len(free) > 1 and checks.counts_rows(table, name, within)][:1]
 
 
-def _series(table: Table, schema: Schema, keep: Names) -> Schema:
-    for option, given in (("sequence", schema.sequence), ("group", schema.group), ("keep", keep)):
-        if given:
-            raise InputError(
-                f"A forecast takes one series, and its inputs are the columns that it forecasts. Leave out "
-                f"{setting(option)}; name those columns with {setting('target')}."
-            )
-    schema = schema if schema.time else with_time(table, schema, ())
-    checks.refuse_many_series(table, schema, [name for name in schema.free if is_identifier(table, name)])
-    free = [name for name in schema.free if table.is_numeric(name) and table.distinct(name)]
+def _series(table: Table, schema: Schema, keep: Names, request: Request) -> Schema:
+    if schema.group:
+        raise InputError(
+            f"A series is divided in time. Leave out {setting('group')}; for many, give {setting('sequence')}."
+        )
+    known = table.find(() if request.like else request.settings.known or (), "known")
+    if both := set(known) & {*keep, *set(schema.columns).difference(schema.free)}:
+        raise InputError(f"Column {min(both)!r} is named by two options that give it different roles. Name it in one.")
+    schema = schema if schema.time else with_time(table, schema, (*keep, *known))
+    free = [name for name in schema.free if name not in (*keep, *known)]
+    if not schema.sequence:
+        checks.refuse_many_series(
+            table,
+            replace(schema, ignore=(*schema.ignore, *keep, *known)),
+            [name for name in free if is_identifier(table, name)],
+        )
+    free = [name for name in free if table.is_numeric(name) and table.distinct(name)]
     measured = [name for name in free if not is_identifier(table, name) and not times.tells_time(table, name)]
     target = schema.target or tuple(measured if len(schema.columns) > 1 else free)
     if not target:
         raise InputError(f"{table.name} has no numbers to forecast among {listed(schema.columns)}.")
-    return replace(schema, target=target, inputs=target)
+    for name in (*keep, *known):
+        limits.require_categories(0 if table.is_numeric(name) else table.distinct(name), name)
+    return replace(schema, target=target, known=known, inputs=(*target, *keep, *known))
 
 
 def _with_target(table: Table, schema: Schema, keep: Names, request: Request) -> Schema:

@@ -20,6 +20,8 @@ class Schema:
     inputs: Names = ()
     target: Names = ()
     """For classes, several are one label in one-hot form."""
+    known: Names = ()
+    """A forecast's inputs are its targets, then any that are known up to now, and then these, which are known ahead."""
     sequence: Names = ()
     time: Names = ()
     group: Names = ()
@@ -52,6 +54,7 @@ class Schema:
             "Inputs": tuple(name for name in self.inputs if name not in other),
             "Inputs of categories": self.texts,
             **{role.capitalize(): names for role, names in roles.items()},
+            "Known ahead": self.known,
             "Not used": tuple(name for name in self.columns if name not in used),
         }
         row = {"patterns": "a pattern", "signals": "a sequence"}.get(self.rows, "a step")

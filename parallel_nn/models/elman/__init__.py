@@ -6,8 +6,8 @@
 
 These are the names of the stored weights. The read-out takes the top layer, and may lack any two of its pools. h_0 is
 0.5 for logistic units and 0 for the others. With a target for each step, out_t = h_t @ readout_last + readout_bias.
-Classes get softmax(out), and real targets out / target_scale + target_shift. A forecast first subtracts its window's
-last row from x, and adds it to the result.
+Classes get softmax(out), and real targets out / target_scale + target_shift. A forecast without a horizon first
+subtracts its window's last row from x, and adds it to the result.
 
 In reading order: `defaults` completes the settings, `parameters` lays out the weights, `feeding` and `groups` present
 patterns, `network` takes them through `layers` and the `readout` to the `heads`, and `optimisers` takes the step.

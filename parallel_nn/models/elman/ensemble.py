@@ -208,10 +208,6 @@ class Ensemble(Model):
             after |= {f"member_{number}/{name}": values for name, values in own.items()}
         return averaged(answers), after
 
-    def forecast(self, history: Array, steps: int) -> Array:
-        """The mean of the members' forecasts."""
-        return np.mean([member.forecast(history, steps) for member in self.members], axis=0)
-
 
 def _own(number: int, state: Arrays) -> Arrays:
     return of_member(number, state, "weights/") | of_member(number, state, "progress/")

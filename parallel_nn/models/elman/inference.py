@@ -16,10 +16,9 @@ from parallel_nn.models.elman.parameters import POOLS, Parameters
 from parallel_nn.models.elman.shapes import fed_shape, has_frames
 from parallel_nn.models.exchange import Alone
 from parallel_nn.models.model import Problem
-from parallel_nn.models.patterns import Array, Arrays, Patterns, joined
+from parallel_nn.models.patterns import Arrays, Patterns, joined
 from parallel_nn.settings.elman import Resolved
 
-MOST_FORECAST_STEPS = 1_000_000
 STRETCH = 4096
 """Longer recordings with an answer at each step are read so many steps at a time."""
 
@@ -86,15 +85,6 @@ class Inference(threading.local):
         if not self._per_step:
             after |= self._pool_with(state)
         return self._read_out(patterns, patterns.places), after
-
-    def forecast(self, history: Array, steps: int) -> Array:
-        if not 1 <= steps <= MOST_FORECAST_STEPS:
-            raise InputError(f"{setting('steps')} must be from 1 to {MOST_FORECAST_STEPS:,}, not {steps}.")
-        window = len(history)
-        series = np.concatenate([history, np.zeros((steps, history.shape[1]))])
-        for step in range(steps):
-            series[window + step] = self.predict(Patterns(series[None, step : step + window]))["prediction"][0]
-        return series[window:]
 
     def _passes(self, patterns: Patterns) -> Iterator[Numbers]:
         """Take the patterns forward a group at a time, and yield each group's places while its states are at hand."""

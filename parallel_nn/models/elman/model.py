@@ -201,10 +201,6 @@ class Elman(Model):
         """Predict for the next stretch of some sequences, from the state that their last stretch left."""
         return self._inference.advance(patterns, state)
 
-    def forecast(self, history: Array, steps: int) -> Array:
-        """The next rows (steps, columns) of a series, each from a window that ends with the forecasts before it."""
-        return self._inference.forecast(history, steps)
-
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "_inference"}
 

@@ -1,0 +1,83 @@
+"""How far back the training rows repeat themselves, and how far back they matter."""
+
+from typing import Any
+
+import numpy as np
+
+from parallel_nn.data.forecasts.clock import Clock
+from parallel_nn.models.patterns import Array
+
+JUDGED_ROWS, JUDGED_SERIES, JUDGED_COLUMNS = 5000, 200, 16
+LONGEST_PERIOD, MOST_PERIODS = 2016, 3
+"""A week in steps of five minutes."""
+CLEAR_DIP, CALENDAR_DIP = 0.6, 0.85
+"""A period's lag differs this much less than some shorter lag. Less is asked of one that the calendar suggests."""
+LONGER_GAIN = 0.85
+"""A longer period must leave at most this share of what the shorter ones leave."""
+
+
+def periods(series: list[Array], clock: Clock | None) -> tuple[int, ...]:
+    """The seasons' lengths in steps, shortest first: the lags at which the variogram dips.
+
+    The calendar's cycles are tried on two periods of rows. Any other lag needs three, and a dip that chance would not
+    give.
+    """
+    lengths = [len(values) for values in series]
+    differences, pairs = _variogram(series, min(LONGEST_PERIOD + 1, max(lengths) // 2 + 1))
+    peaks = np.maximum.accumulate(differences)
+    cycles = [round(cycle / clock.seconds) for cycle in clock.cycles()] if clock else []
+    found = [lag for lag in cycles if lag < len(peaks) and differences[lag] < CALENDAR_DIP * peaks[lag]]
+    lags = np.arange(2, min(len(differences) - 1, max(lengths) // 3 + 1))
+    chance = 3 / np.sqrt(np.maximum(pairs[lags], 1))
+    is_dip = differences[lags] < np.minimum(CLEAR_DIP, 1 - 2 * chance) * peaks[lags]
+    for lag in lags[is_dip].tolist():
+        left = min((differences[period] for period in found if period <= 1.1 * lag), default=np.inf)
+        is_lowest = differences[lag] == differences[lag - lag // 4 : lag + lag // 4 + 2].min()
+        if is_lowest and differences[lag] < (LONGER_GAIN - chance[lag - 2]) * left - 1e-3:
+            found.append(lag)
+    return tuple(sorted(found[:MOST_PERIODS]))
+
+
+def _variogram(series: list[Array], most: int) -> tuple[Array, Array]:
+    """For each lag k <= most, the variance of y[t] - y[t - k] as a share of y's, and how many pairs show it.
+
+    Each series' straight trend is taken out first. Sums over pairs are correlations, and so are found by FFT.
+    """
+    squares, pairs = np.zeros(most + 1), np.zeros(most + 1)
+    for values in (column for each in series[:JUDGED_SERIES] for column in each.T[:JUDGED_COLUMNS]):
+        values = values[-max(JUDGED_ROWS, 4 * most) :]
+        times = np.flatnonzero(is_there := ~np.isnan(values))
+        if len(times) < 4 or not np.ptp(values[times]):
+            continue
+        y = np.zeros(len(values))
+        y[times] = (values[times] - values[times[0]]) / np.ptp(values[times])
+        y[times] -= np.polyval(np.polyfit(times, y[times], 1), times)
+        if y.std() > 1e-9:
+            size, y = len(values) + most, y / y[times].std()
+            ones, first, second = (np.fft.rfft(each, size) for each in (is_there, y, y * y))
+            squares += np.fft.irfft(2 * (ones * second.conj()).real - 2 * abs(first) ** 2, size)[: most + 1]
+            pairs += np.rint(np.fft.irfft(abs(ones) ** 2, size)[: most + 1])
+    return np.where(pairs > 0, np.round(squares / np.maximum(pairs, 1), 9), 2.0), pairs
+
+
+def default_window(values: Array) -> int:
+    """As many steps as a linear autoregression on the training rows finds useful, and at least 12 if it can be."""
+    values = values[np.isfinite(values.sum(axis=1))][-JUDGED_ROWS:]
+    least, most = max(1, min(12, len(values) // 3)), min(64, len(values) // 5)
+    columns = values.T[:JUDGED_COLUMNS]
+    return least if most <= least else max(least, *(_useful_lags(column, most) for column in columns))
+
+
+def _useful_lags(series: Array, most: int) -> int:
+    """The order p <= most that minimises the corrected AIC, n log(RSS) + n (n + p + 1) / (n - p - 3).
+
+    All orders are fitted to the same n rows by one QR factorisation, whose last column holds what each lag explains.
+    """
+    series = series / (abs(series).max() or 1)
+    series = (series - series.mean()) / (series.std() or 1)
+    lagged = np.lib.stride_tricks.sliding_window_view(series, most + 1)[:, ::-1]
+    rows, orders = len(lagged), np.arange(most + 1)
+    triangle: Any = np.linalg.qr(np.column_stack([np.ones(rows), lagged[:, 1:], lagged[:, 0]]), mode="r")
+    explained = triangle[1:, -1] ** 2
+    left = np.maximum(np.cumsum(explained[::-1])[::-1], 1e-12 * rows)  # below this, only rounding is left to explain
+    return int(np.argmin(np.log(left) + (rows + orders + 1) / (rows - orders - 3)))
