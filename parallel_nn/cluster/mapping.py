@@ -2,15 +2,18 @@
 
 from collections.abc import Callable
 
+import numpy as np
+
 from parallel_nn.cluster.comm import topology
 from parallel_nn.cluster.comm.team import Team
 from parallel_nn.cluster.train.scatter import receive_share, send_share
 from parallel_nn.errors import ForeseenError
 from parallel_nn.models.model import Spread
-from parallel_nn.models.patterns import Arrays, Patterns, joined
+from parallel_nn.models.patterns import Array, Arrays, Patterns, joined
 from parallel_nn.resources.threads import allowing, each
 
 ChunkFunction = Callable[[Patterns, int], Arrays]
+PLACED_BYTES = 2**16
 
 
 class Spreader(Spread):
@@ -33,12 +36,32 @@ def apply_by_chunk(function: ChunkFunction, patterns: Patterns, chunk: int, firs
     """The joined arrays of `function(chunk of patterns, its first pattern's number)`, numbering from `first`."""
     if len(patterns) <= chunk:
         return function(patterns, first)
+    wholes: Arrays = {}
+
+    def placed(name: str, values: Array, start: int) -> Array:
+        """A large result goes straight to its place in the whole, so that it is never held twice."""
+        if name not in wholes and values.nbytes >= PLACED_BYTES and len(values) == chunk:
+            wholes.setdefault(name, np.empty((len(patterns), *values.shape[1:]), values.dtype))
+        place = wholes[name][start : start + chunk] if name in wholes else None
+        if place is None or (place.shape, place.dtype) != (values.shape, values.dtype):
+            return values
+        place[:] = values  # NumPy skips this if they are there already
+        return place
 
     def apply(start: int) -> Arrays:
-        return function(patterns.select(slice(start, start + chunk)), first + start)
+        found = function(patterns.select(slice(start, start + chunk)), first + start)
+        return {name: placed(name, values, start) for name, values in found.items()}
 
+    starts = range(0, len(patterns), chunk)
     with allowing(threads):
-        return joined(each(apply, range(0, len(patterns), chunk)))
+        results = each(apply, starts)
+
+    def whole(name: str) -> Array:
+        parts = [placed(name, result[name], start) for result, start in zip(results, starts, strict=True)]
+        fits = name in wholes and all(part.base is wholes[name] for part in parts)
+        return wholes[name] if fits else np.concatenate(parts)
+
+    return {name: whole(name) for name in results[0]}
 
 
 def _apply_to_share(

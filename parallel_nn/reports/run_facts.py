@@ -5,7 +5,6 @@ from dataclasses import asdict
 from types import SimpleNamespace
 
 from parallel_nn.models.hopfield.couplings import SUMMED
-from parallel_nn.settings.words import changed
 from parallel_nn.storage.runs import Run
 
 Condition = Callable[[SimpleNamespace], object]
@@ -59,6 +58,16 @@ def data_facts(run: Run) -> dict[str, object]:
     return {"data": f"{source} ({content})", "split": _split(run)}
 
 
+def _holdout_order(run: Run) -> str:
+    """Recordings and arrays may be logs too, which a run file does not record; nothing is claimed of those."""
+    encoding = run.encoding
+    given, is_log = run.sources.split or encoding.settings.split, encoding.schema and encoding.schema.is_log
+    if encoding.purpose == "forecast" or given == "last" or (is_log and not given and not encoding.settings.group):
+        return ", from the end"
+    is_random = given or encoding.kind == "images" or (encoding.schema and encoding.kind == "table")
+    return f", at random with seed {run.settings.seed}" if is_random else ""
+
+
 def _split(run: Run) -> str:
     sources, problem = run.sources, run.problem
     parts = [f"{problem.patterns - problem.validation:,} patterns train"]
@@ -71,8 +80,5 @@ def _split(run: Run) -> str:
     elif sources.train_per_class:
         how = f"; the first {sources.train_per_class} of each class train, and the rest test"
     elif sources.holdout:
-        last = (
-            run.encoding.purpose == "forecast" or changed(run.encoding.settings).get("split", sources.split) == "last"
-        )
-        how = f"; a holdout of {sources.holdout}, " + ("from the end" if last else f"with seed {run.settings.seed}")
+        how = f"; a holdout of {sources.holdout}{_holdout_order(run)}"
     return ", ".join(parts) + how

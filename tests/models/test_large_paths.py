@@ -6,13 +6,14 @@ import numpy as np
 import pytest
 
 from parallel_nn.cluster import running
+from parallel_nn.cluster.mapping import apply_by_chunk
 from parallel_nn.cluster.running import Placement
 from parallel_nn.data.in_memory import from_arrays
 from parallel_nn.jobs.prediction import loaded, predict
 from parallel_nn.jobs.recalling import recall
 from parallel_nn.jobs.training import train
 from parallel_nn.models.hopfield import sums
-from parallel_nn.models.patterns import Patterns
+from parallel_nn.models.patterns import Patterns, joined
 from parallel_nn.models.solving import solve
 from parallel_nn.resources import threads
 from parallel_nn.settings.catalogue import settings_class
@@ -70,6 +71,19 @@ def test_only_an_open_number_of_ranks_takes_threads(placement, expected, monkeyp
     monkeypatch.setattr(sums, "matrix", noting)
     trained("projection", placement)
     assert len(seen) == expected
+
+
+@pytest.mark.parametrize("count", [1, 3])
+def test_large_results_are_joined_whole_even_if_chunks_differ_in_type_or_length(count):
+    def function(patterns, first):
+        rows = np.repeat(patterns.flat(), 5000, axis=1)
+        return {"plain": rows, "types": rows.astype("f8" if first == 8 else "f4"), "lengths": rows[: 4 - first // 8]}
+
+    patterns = Patterns(np.arange(14.0)[:, None] + 0.1)
+    expected = joined([function(patterns.select(slice(at, at + 4)), at) for at in range(0, 14, 4)])
+    found = apply_by_chunk(function, patterns, 4, threads=count)
+    for name, values in expected.items():
+        np.testing.assert_array_equal(found[name], values, strict=True)
 
 
 def test_an_error_on_any_thread_reaches_the_caller():

@@ -88,6 +88,13 @@ def test_the_command_on_the_page_gives_the_same_run(do, page, options):
     ]
 
 
+@pytest.mark.parametrize(("options", "said"), [((), "at random with seed 0"), (("--split", "last"), "from the end")])
+def test_the_split_is_named(do, page, options, said):
+    noise("data.npz", 3, each=8)
+    do("train", "bayes", "data.npz", "--holdout", 6, *options, "--out", "run.h5", "-n", 1)
+    assert f"18 patterns train, 6 test; a holdout of 6, {said}" in page()
+
+
 def test_curves_mark_the_test_level_and_the_kept_epoch(do, page):
     noise("data.npz", 3, each=20)
     options = ["--hidden", 8, "--epochs", 12, "--validation", 0.25, "--holdout", 0.25, "--learning-rate", 0.05]
