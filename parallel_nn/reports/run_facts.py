@@ -13,8 +13,8 @@ APPLIES_IF: dict[str, dict[tuple[str, ...], Condition]] = {
     "elman": {
         ("patience", "validation"): lambda run: run.validation or run.validates,
         ("activation",): lambda run: run.cell == "elman",
-        ("frame", "hop"): lambda run: run.frame > 1,
-        ("downsample",): lambda run: run.downsample > 1,
+        ("frame", "hop"): lambda run: (run.frame or 1) > 1,
+        ("downsample",): lambda run: (run.downsample or 1) > 1,
         ("stretch", "gain"): lambda run: run.augment and run.kind != "images",
         ("shift",): lambda run: run.augment,
         ("feed",): lambda run: run.kind == "images",

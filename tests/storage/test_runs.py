@@ -35,7 +35,7 @@ def test_a_format_2_file_still_gives_its_answers_and_its_page(model, capsys, tmp
     expected = json.loads((make_format_2.FOLDER / "expected.json").read_text())[model]
     assert answer(capsys, "assess", path, "digits")["accuracy"] == pytest.approx(expected, abs=2e-3)
     answer(capsys, "report", path, "--out", tmp_path / "run.html")
-    assert (tmp_path / "run.html").read_text().count("<figure>") == 24
+    assert (tmp_path / "run.html").read_text().count("<figcaption><b>") == 24
 
 
 def test_a_format_1_run_still_goes_on(tmp_path, capsys):
