@@ -9,7 +9,9 @@ from typing import TYPE_CHECKING, Any
 
 from parallel_nn.cli import assess, options
 from parallel_nn.cli.console import Console
+from parallel_nn.errors import InputError
 from parallel_nn.settings.running import RunSettings
+from parallel_nn.settings.words import changed
 from parallel_nn.storage import files
 
 if TYPE_CHECKING:
@@ -24,6 +26,7 @@ def declare(parser: argparse.ArgumentParser) -> None:
 def _declare_for_model(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--out", type=Path, required=True, metavar="RUN.h5", help="The run file, and its checkpoint.")
     parser.add_argument("--test", metavar="DATA", help="Data to score the trained model on.")
+    parser.add_argument("--like", type=Path, metavar="RUN.h5", help="Train afresh with this run's settings.")
     existing = parser.add_mutually_exclusive_group()
     existing.add_argument("--overwrite", action="store_true", help="Replace the run file if it exists.")
     existing.add_argument("--resume", action="store_true", help="Go on from the run file's checkpoint, if it has one.")
@@ -40,7 +43,9 @@ def _declare_for_model(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace, console: Console) -> dict[str, Any]:
     running, placement = RunSettings.pick(vars(arguments)), _placement(arguments, console)
     out, replaces = arguments.out, arguments.overwrite or arguments.resume
-    inputs = [arguments.data, arguments.test, arguments.validate_on, arguments.start_from]
+    if arguments.like:
+        vars(arguments).update(_options_of(arguments.like, arguments) | options.typed(arguments))
+    inputs = [arguments.data, arguments.test, arguments.like, arguments.validate_on, arguments.start_from]
     with files.owning(out, overwrite=replaces, inputs=inputs, tell=console.note):
         from parallel_nn.jobs.training import train
 
@@ -62,6 +67,17 @@ def run(arguments: argparse.Namespace, console: Console) -> dict[str, Any]:
     console.figures(trained.figures)
     assess.say_steps_ahead(trained.assessment, console)
     return trained.figures
+
+
+def _options_of(path: Path, arguments: argparse.Namespace) -> dict[str, Any]:
+    """The options that made a run: its model's settings, and how its data was read and split."""
+    from parallel_nn.storage.runs import read_run
+
+    earlier = read_run(path)
+    if earlier.model != arguments.model:
+        raise InputError(f"{path} holds a {earlier.model} model, not {arguments.model}. Name that model.")
+    split = options.split_as_typed(arguments, earlier) | {"validate_on": earlier.sources.validate_on}
+    return asdict(earlier.settings) | changed(earlier.encoding.settings) | split
 
 
 def _train(job: Callable[..., "Run"], arguments: argparse.Namespace, console: Console) -> "Run":
