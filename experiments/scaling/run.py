@@ -13,7 +13,7 @@ import numpy as np
 from experiments.results import arguments_with_out, command, hardware, table
 
 CLUSTER = "--cores-per-node 128 --latency 2us --bandwidth 100Gbit"
-SEQUENCES = (8_192, 500, 8)
+SEQUENCES = (2_048, 500, 8)
 """Patterns, steps and inputs. They are noise, since only their shape decides the time."""
 STEP_BY_STEP = "--frame 1 --no-bidirectional"
 """The network takes all 500 steps, where the defaults would cut them into about 32 frames."""
