@@ -226,7 +226,8 @@ class Training:
         model = prediction.loaded(run)
         review = model.review(self.data.train, spread)
         run.figures.update(review.figures)
-        run.log.notes = list(review.notes)
+        # Notes on the data may quote it, so only a memory, which holds its patterns anyway, keeps those.
+        run.log.notes = [*(self.data.notes if isinstance(model, Recaller) else ()), *review.notes]
         for note in review.notes:
             team.tell(Note(note))
         if test is not None and test.patterns.y is not None:

@@ -64,7 +64,9 @@ def test_an_old_file_shows_the_pictures_that_it_holds_and_hands_none_on(call):
         held, confusion = file["mistakes/x"][...], json.loads(file["assessment"][0])["confusion"]
     call("report", FORMAT_1 / "tested.h5", "--out", "run.html")
     np.testing.assert_array_equal(pictures("run.html"), held)
-    cells = re.findall(r'<td style="background[^>]*>(\d+)<', Path("run.html").read_text())
+    cells = re.findall(
+        r"<td[^>]*>(\d+)<", re.search('id="confusion".*?</table>', Path("run.html").read_text(), re.S)[0]
+    )
     assert list(map(int, cells)) == np.ravel(confusion).tolist()
     parallel_nn.load(FORMAT_1 / "tested.h5").save("again.h5")
     assert not any(image.tobytes() in Path("again.h5").read_bytes() for image in held)

@@ -148,7 +148,7 @@ class OnePass(Discriminant):
                 gram[: band.start, band] = gram[band, : band.start].T
             scatter: Scatter = PatternScatter(gram, held["rows"], held["labels"], self.problem.classes, frame)
         else:
-            scatter = FeatureScatter(self._with_earlier(total), frame[1])  # no later step reuses the buffer
+            scatter = FeatureScatter(self._with_earlier(total.copy()), frame[1])
         self.weights = {**self.weights, **self.solution(scatter)}
 
     def cost(self) -> Cost:
