@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from decimal import Decimal
 
 from parallel_nn.data.labels import tidy
+from parallel_nn.errors import InputError, setting
 
 MISSING = frozenset({"", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "?", "<NA>"})
 """In any column."""
@@ -113,6 +114,13 @@ def decimal_marks(texts: list[str]) -> tuple[set[str], str]:
     doubtful = [texts[shapes.index(shape)] for shape, marks in readings.items() if len(marks) > 1]
     sure = {marks[0] for marks in readings.values() if len(marks) == 1}
     return sure, max(doubtful, key=lambda text: "," in text, default="")
+
+
+def doubt(place: str, cell: str) -> InputError:
+    return InputError(
+        f"{place}: {cell} could have decimals or thousands. "
+        f"Give {setting('decimal')} point or comma, or save the numbers without thousands marks."
+    )
 
 
 def tidied(texts: list[str]) -> list[str]:

@@ -18,6 +18,10 @@ from parallel_nn.models.patterns import Array
 _ENOUGH_ROWS = 20
 """In fewer, two columns agree by chance."""
 _SAMPLE = 2000
+_SLIPS = 0.01
+"""The share of a log's times that may be missing, or out of order."""
+_SURVEY_CODES = [sign * code for sign in (1, -1) for code in (777, 888, 997, 998, 7777, 8888, 9997, 9998, 99997, 99998)]
+"""They stand beside 999 and the like for other kinds of gap, and must not hide it."""
 _USUAL_CODE = re.compile(r"-?9{2,}(\.9+|\.25|8)?|-[1-9]0*|-?3276[78]|65535|.*e\+[3-9]\d")
 
 
@@ -29,7 +33,7 @@ def refuse_codes(table: Table, schema: Schema, inputs: Array, request: Request) 
         for place, code in _outlying(matrix):
             name, values = names[place], matrix[:, place]
             marked = values == code
-            others = values[~marked & ~np.isnan(values)]
+            others = values[~marked & ~np.isnan(values) & ~np.isin(values, _SURVEY_CODES)]
             if name not in schema.texts and np.count_nonzero(marked) > 1 and _is_far(code, others, request):
                 spelt = repr(float(code)).removesuffix(".0")
                 raise InputError(
@@ -42,7 +46,7 @@ def refuse_codes(table: Table, schema: Schema, inputs: Array, request: Request) 
 def _outlying(matrix: Array) -> list[tuple[int, float]]:
     """The columns' extremes, other than zero, that the first rows alone do not show to be near the other values."""
     extremes, head = np.array([np.fmin.reduce(matrix), np.fmax.reduce(matrix)]), matrix[: _ENOUGH_ROWS * 5, None]
-    others = np.where(head == extremes, np.nan, head)
+    others = np.where((head == extremes) | np.isin(head, _SURVEY_CODES), np.nan, head)
     near = np.fmin.reduce(abs(others - extremes)) <= np.fmax.reduce(others) - np.fmin.reduce(others)
     return [(place, extremes[end, place]) for place, end in np.argwhere((~near & (extremes != 0)).T)]
 
@@ -113,18 +117,23 @@ def _relabellings(table: Table, names: list[str], labels: Array) -> list[str]:
 
 def as_log(table: Table, schema: Schema, keep: Names, real: bool) -> Schema:
     """A log has a rising time, and labels that recur in stretches or a real target that follows its last value."""
-    stamped = [name for name in schema.free[:3] if times.holds_timestamps(table, name) and (table.headed or not real)]
-    clocks = schema.time or tuple(name for name in schema.free if name in stamped or times.is_dated(table, name))
-    if not schema.target or len(table) < _ENOUGH_ROWS or set(schema.free) <= set(clocks):  # a curve is no log
-        return schema
-    if not clocks or (schema.time and (when := rising_time(table, clocks)) is None):
+    clocks = schema.time or _clocks(table, schema.free, real)
+    if (
+        not clocks or not schema.target or len(table) < _ENOUGH_ROWS or set(schema.free) <= set(clocks)
+    ):  # a curve is no log
         return schema
     # A time that was not named counts only if it runs one way, so the rows are in its order before it is read.
-    order = np.argsort(when, kind="stable") if schema.time else np.arange(len(table))
+    when = rising_time(table, schema.time)
+    order = np.arange(len(table)) if when is None else np.argsort(when, kind="stable")
     is_log = _is_smooth(table, schema.target[0], order) if real else _recurs(table.joint_keys(schema.target)[order])
     if not is_log or rising_time(table, clocks, any_order=bool(schema.time)) is None:
         return schema
     return replace(schema, is_log=True, time=tuple(name for name in clocks if name not in keep))
+
+
+def _clocks(table: Table, free: list[str], real: bool) -> Names:
+    outer = free[:3] + free[-1:] if table.headed or not real else []
+    return tuple(n for n in free if times.is_dated(table, n) or (n in outer and times.holds_timestamps(table, n)))
 
 
 def _is_smooth(table: Table, name: str, order: Array) -> bool:
@@ -142,10 +151,15 @@ def _recurs(labels: Array) -> bool:
 
 def rising_time(table: Table, names: Names, any_order: bool = True) -> Array | None:
     """The time that some columns tell, if it can be read and, unless `any_order`, runs one way through the table."""
+    filled = np.all([table.keys(name) >= 0 for name in names], axis=0)
+    if not names or filled.mean() < 1 - _SLIPS:
+        return None
+    if not filled.all():
+        table = Table(table.name, {name: table.texts(name)[filled] for name in names}, table.place)
     with suppress(InputError):
-        when = times.moments(table, names) if names else None
-        if when is not None and np.ptp(when) and (any_order or times.is_steady(when)):
-            return when
+        when = times.moments(table, names)
+        if when is not None and np.ptp(when) and (any_order or times.is_steady(when, _SLIPS)):
+            return when[np.maximum(filled.cumsum() - 1, 0)]  # a row without a time has that of the one before
     return None
 
 

@@ -13,11 +13,12 @@ from parallel_nn.data.dataset import Request, listed
 from parallel_nn.data.encoding import Encoding
 from parallel_nn.data.limits import require_columns
 from parallel_nn.data.tables import cells
-from parallel_nn.errors import InputError, setting
+from parallel_nn.errors import InputError
 
 _SEPARATORS = ("\t", ";", "|", ",", " ")
 _SAMPLE_LINES, _SAMPLE_ROWS, _SAMPLE_CELLS = 10_000, 200, 8_000
-_SUMMARY = re.compile(r"((grand |sub)?totals?|(?P<category>sum|average|mean)):?", re.IGNORECASE)
+_SUMMARY = re.compile(r"((grand |sub)?totals?( \(.*\))?|(?P<category>sum|average|mean)):?", re.IGNORECASE)
+_STATISTIC = re.compile(r"(average|mean|median|count|min(imum)?|max(imum)?|sd|std|std?\.? ?dev)\b\.?:?", re.IGNORECASE)
 _UNITS = frozenset("s ms min h m mm cm km g kg K V A W kW kWh Hz Pa hPa m/s ppm -".split())  # noqa: SIM905
 _KEYWORDS = cells.NO_NUMBER - {""} | {"True", "TRUE", "true", "False", "FALSE", "false"}
 Row = list[str]
@@ -39,6 +40,7 @@ class Dialect:
     closer: str
     """What stands at the end of every row, if anything."""
     decimal: str
+    """Empty if nothing shows it."""
     width: int
     sample: list[Row]
     """The tidied cells of the first rows."""
@@ -95,8 +97,11 @@ def rows_of(text: str, before: int, last: bool, dialect: Dialect) -> tuple[list[
         else:
             rows.append(record)
     end = len(rows)
-    while last and end > 1 and _is_footer(rows[max(0, end - _SAMPLE_ROWS) : end], dialect):
-        end -= 1
+    while last and end > 1:
+        above = rows[max(0, end - _SAMPLE_ROWS) : end]
+        if not (count := _statistics(above, dialect) or _is_footer(above, dialect)):
+            break
+        end -= count
     footer = [record for record in rows[end:] if not _is_empty(record, separator)]
     end += len(rows) - end == 1 and not footer  # several empty rows at the end are a spreadsheet's padding
     _require_width(rows[:end], dialect)
@@ -105,7 +110,8 @@ def rows_of(text: str, before: int, last: bool, dialect: Dialect) -> tuple[list[
 
 def may_end_in_footer(text: str) -> bool:
     """Whether the last line could be a total with all its cells filled, or is not ended."""
-    return not text.endswith("\n") or _SUMMARY.search(text[text.rfind("\n", 0, -1) + 1 :]) is not None
+    line = text[text.rfind("\n", 0, -1) + 1 :]
+    return not text.endswith("\n") or bool(_SUMMARY.search(line) or _STATISTIC.search(line))
 
 
 def _padded(row: Row, width: int) -> list[str]:
@@ -222,6 +228,7 @@ def _first_row(rows: dict[int, Row], typed: list[int], heading: int, first: int)
 
 
 def _header(name: str, row: Row, below: list[Row], width: int, line: int) -> Row:
+    row = row[1:] if row[0] == "#" and len(row) == width + 1 else row  # as NumPy writes it
     if any(row[width:]):
         raise InputError(f"{name}, line {line}: the header has {len(row)} cells and the rows {width}. Correct one.")
     # R gives the column of row names no heading.
@@ -278,6 +285,15 @@ def _heads_with_words(row: Row, below: dict[int, Row]) -> bool:
     return 2 * len(below) >= len(row) and any(_is_typed(below[n]) and row[n] not in cells.NO_NUMBER for n in below)
 
 
+def _statistics(rows: list[Record], dialect: Dialect) -> int:
+    """How many of the last rows are a block such as Mean, SD, Max. One alone may be a name, and others categories."""
+    like, words = dialect.request.like, (_cells(row, dialect.separator)[0] for row in reversed(rows))
+    block = list(takewhile(_STATISTIC.fullmatch, words))
+    if not 1 < len(set(block)) == len(block) < len(rows):
+        return 0
+    return len(block) * set(block).isdisjoint(chain(words, like.categories if like else ()))
+
+
 def _is_footer(rows: list[Record], dialect: Dialect) -> bool:
     """Whether the last of some rows is empty, a total or a remark. Text that other rows have too is a category."""
     row, like = _cells(rows[-1], dialect.separator), dialect.request.like
@@ -321,16 +337,9 @@ def _decimal(name: str, records: list[Record], sample: list[Row], separator: str
     stored = request.like and request.like.schema and request.like.schema.decimal
     if request.settings.decimal or (stored, separator) == ("comma", ";"):
         return request.settings.decimal or "comma"
-    _refuse_doubt(name, records, sample, doubtful, separator)
-    return "point"
-
-
-def _refuse_doubt(name: str, records: list[Record], sample: list[Row], cell: str, separator: str) -> None:
-    """1,234 is in doubt. So is 1.234, where decimal commas are usual and other cells have no decimals at all."""
-    mixed = any(cell in column and any(map(str.isdecimal, column)) for column in zip(*sample, strict=True))
-    if "," in cell or (cell and separator == ";" and mixed):
-        line = next(record.line for record, row in zip(records, sample, strict=False) if cell in row)
-        raise InputError(
-            f"{name}, line {line}: {cell} could have decimals or thousands. "
-            f"Give {setting('decimal')} point or comma, or save the numbers without thousands marks."
-        )
+    # Where decimal commas are usual, 1.234 is in doubt if other cells of its column have no decimals at all.
+    mixed = any(doubtful in column and any(map(str.isdecimal, column)) for column in zip(*sample, strict=True))
+    if "," in doubtful or (doubtful and separator == ";" and mixed):
+        line = next(record.line for record, row in zip(records, sample, strict=False) if doubtful in row)
+        raise cells.doubt(f"{name}, line {line}", doubtful)
+    return ""

@@ -21,7 +21,8 @@ from parallel_nn.errors import InputError
 from parallel_nn.models.patterns import Array
 from parallel_nn.resources.memory import free_bytes
 
-PIECE_SIZE = 2**21
+PIECE_SIZE = 2**20
+"""In characters, for each of three threads; fewer get larger ones."""
 SPILLED_BYTES = 2**26
 _COLUMNS_A_PIECE, _LARGEST_PIECE = 200, 8
 """pandas spends time on each column of each piece, so a wide table's pieces are up to so many times larger."""
@@ -53,6 +54,9 @@ def parse(name: str, pieces: Pieces, most_rows: int, request: Request, separator
         texts = set(everything) if (dialect.decimal, dialect.separator) == ("comma", ",") else texts
         matrix = room(dialect.width, most_rows)
         columns, lines, skipped = _columns(dialect, pieces, matrix, everything, texts)
+    if sum(_ends_in_its_sum(columns[place]) for place in everything[:20] if columns[place].dtype == float) > 1:
+        skipped.append(Record(int(lines[-1]), "the sums of the rows above", dialect.width))
+        columns, lines = {place: column[:-1] for place, column in columns.items()}, lines[:-1]
     header = dialect.header or [""] * dialect.width
     used = [place for place in everything if header[place] or not _is_empty(columns[place])]
     if not used:
@@ -64,11 +68,15 @@ def parse(name: str, pieces: Pieces, most_rows: int, request: Request, separator
             values = columns[place]
             if abs(values).max() < 1e15 and (values == np.rint(values)).all():
                 return values.astype(np.int64)
-        return _columns(dialect, pieces, matrix, [place], {place})[0][place]
+        return _columns(dialect, pieces, matrix, [place], {place})[0][place][: len(lines)]
 
     named = dict(zip(distinct_names(name, [header[place] for place in used]), map(columns.get, used), strict=True))
     table = Table(name, named, lambda row: f"{name}, line {lines[row]}", dialect.header is not None, written)
-    table.decimal, table.preamble = dialect.decimal, dialect.preamble
+    table.decimal, table.preamble, table.decimal_is_known = (
+        dialect.decimal or "point",
+        dialect.preamble,
+        bool(dialect.decimal),
+    )
     table.matrix = matrix[:, : len(lines)] if used[-1] == len(used) - 1 else None
     if skipped := dialect.above + skipped:
         numbers = ", ".join(str(record.line) for record in skipped[:8])
@@ -89,14 +97,13 @@ def _columns(
     """
     parts = {place: list[Any]() for place in texts}
     lines, skipped, done, before = list[Array](), list[Record](), 0, dialect.first_line - 1
-    direct = len(places) == dialect.width > 1 and not dialect.closer
-    size = PIECE_SIZE * min(1 + dialect.width // _COLUMNS_A_PIECE, _LARGEST_PIECE)
+    threads = threads_for(matrix.nbytes)
+    size = PIECE_SIZE * min(1 + dialect.width // _COLUMNS_A_PIECE, _LARGEST_PIECE) * 3 // max(2, threads)
 
     def tried(piece: tuple[str, bool]) -> tuple[str, bool, Any]:
-        is_plain = direct and not (piece[1] and may_end_in_footer(piece[0]))
-        return *piece, _regular(piece[0], dialect, texts) if is_plain else None
+        return *piece, _regular(*piece, dialect, texts) if len(places) == dialect.width > 1 else None
 
-    for text, last, frame in in_order(tried, _below(pieces(size), before), threads_for(matrix.nbytes)):
+    for text, last, frame in in_order(tried, _below(pieces(size), before), threads):
         if frame is None:
             rows, others = rows_of(text, before, last, dialect)
             clean, names = "\n".join(row.text for row in rows), range(max([dialect.width, *(r.width for r in rows)]))
@@ -127,16 +134,23 @@ def _below(pieces: Iterable[tuple[str, bool]], lines: int) -> Iterator[tuple[str
         lines = 0
 
 
-def _regular(text: str, dialect: Dialect, texts: set[int]) -> Any:
+def _regular(text: str, last: bool, dialect: Dialect, texts: set[int]) -> Any:
     """The frame of a piece in which each line is a whole row; None if its lines need looking at one by one."""
+    if dialect.closer or (last and may_end_in_footer(text)):
+        return None
     try:
         frame = _frame(text, dialect, texts)
     except ValueError:  # a row is longer than the first
         return None
     if frame.shape[1] != dialect.width or (len(texts) == dialect.width and dialect.heading in text):
         return None
-    short = frame[dialect.width - 1].hasnans  # pandas fills a short row with empty cells
-    return None if short or _not_numbers(frame) - texts or ('"' in text and text.count("\n") != len(frame)) else frame
+    if frame[dialect.width - 1].hasnans:  # an empty cell; but pandas also fills a short or empty row with those
+        whole = (
+            dialect.separator != " " and '"' not in text and text.count(dialect.separator) == frame.size - len(frame)
+        )
+        if last or not whole or frame.isna().all(axis=1).any():
+            return None
+    return None if _not_numbers(frame) - texts or ('"' in text and text.count("\n") != len(frame)) else frame
 
 
 def _frame(text: str, dialect: Dialect, texts: set[int], **options: Any) -> Any:
@@ -161,5 +175,11 @@ def _not_numbers(frame: Any) -> set[int]:
     return {place for place, dtype in zip(frame, frame.dtypes, strict=True) if dtype.kind not in "iuf"}
 
 
+def _ends_in_its_sum(values: Array) -> bool:
+    """Whether the last of many numbers is a total, under whatever word or none."""
+    stands_out = len(values) > 10 and abs(values[-1]) > 3 * np.fmax.reduce(abs(values[-100:-1])) > 0
+    return bool(stands_out and np.isclose(values[-1], np.nansum(values[:-1]), rtol=1e-4))
+
+
 def _is_empty(column: Any) -> bool:
-    return all(cell in cells.MISSING for cell in column[~pd.isna(column)])
+    return all(cell in cells.MISSING for part in (column[:1], column) for cell in part[~pd.isna(part)])

@@ -43,6 +43,7 @@ class Table:
     notes: list[str] = field(default_factory=list)
     # How it is spelt; see `Schema`.
     decimal: str = "point"
+    decimal_is_known: bool = True
     date_format: str | None = None
     missing: Names = ()
     preamble: Names = ()
@@ -72,7 +73,7 @@ class Table:
 
     def examples(self, name: str) -> list[str]:
         """Different texts from all over a column. Of many, such as names or dates, only these few are tidied."""
-        some = pd.unique(self.columns[name][:: max(1, len(self) // _GLANCE)])
+        some = () if name in self._coded else pd.unique(self.columns[name][:: max(1, len(self) // _GLANCE)])
         texts = cells.tidied(list(map(str, some))) if len(some) > _GLANCE / 2 else self.coded(name)[1]
         return texts[:: max(1, len(texts) // _GLANCE)]
 
@@ -85,11 +86,13 @@ class Table:
         return self.columns[name].dtype.kind in "biuf"
 
     def is_numeric(self, name: str) -> bool:
-        """Whether most of the cells that are filled are numbers."""
-        if self.is_plain(name):
+        """Whether numbers are most of the filled cells, or nearly all the different ones, as beside many "<0.5"."""
+        if self.is_clean(name):
             return True
         values, wrong = self._read_numbers(name)
-        return not wrong.any() or wrong.sum() < (~np.isnan(values)).sum()
+        if not (found := ~np.isnan(values)).any() or wrong.sum() < found.sum():
+            return bool(found.any())
+        return len(np.unique(values[found])) > 10 * len(np.unique(self.coded(name)[0][wrong]))
 
     def is_clean(self, name: str) -> bool:
         """Whether every cell is a number or missing."""
@@ -174,6 +177,7 @@ class Table:
 
     def _read_numbers(self, name: str) -> tuple[Array, Any]:
         """The values, and a mask of the cells that hold something else."""
+        wrong: Any
         if self.is_plain(name):
             values, wrong = np.asarray(self.columns[name], np.float64), np.False_
         else:
@@ -186,6 +190,9 @@ class Table:
         if len(some) > _GLANCE / 2 and not cells.unit_of(some) and not any(map(cells.is_number, some)):
             return np.broadcast_to(np.nan, len(self)), np.ones(len(self), bool)
         codes, texts = self.coded(name)
+        marks, doubtful = (set(), "") if self.decimal_is_known else cells.decimal_marks(texts)
+        if "," in doubtful and not marks:
+            raise cells.doubt(self.place(int(np.argmax(codes == texts.index(doubtful)))), doubtful)
         self.units[name] = self.units.get(name) or cells.unit_of(texts)
         read = cells.numbers(texts, self.units[name], self.decimal)
         return np.array(read, np.float64)[codes], np.array([value is None for value in read])[codes]

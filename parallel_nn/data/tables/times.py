@@ -25,6 +25,7 @@ _MONTHS = {name: n for n, name in enumerate("jan feb mar apr may jun jul aug sep
 _FORMATS = ("%m/%Y", "%b %Y", "%b-%Y", "%Y %b", "%Y-%b", "%YM%m")
 _SHORT_YEARS = ("%m/%d/%y", "%d/%m/%y", "%d.%m.%y", "%d-%m-%y", "%d-%b-%y", "%b-%y")
 _TIME_OF_DAY = r"(?i)^(\d\d?)[:.]([0-5]\d)(?:[:.]([0-5]\d(?:\.\d+)?))? ?([ap]m)?$"
+_YEAR = r"(?<!\d)(19|20)\d\d(\d{4})?(?!\d)"
 _QUARTER = r"^(?=.*(\d{4}))(?=.*Q([1-4]))[\dQ /-]{6,7}$"
 
 
@@ -53,7 +54,8 @@ def is_dated(table: Table, name: str) -> bool:
 
 def holds_timestamps(table: Table, name: str) -> bool:
     """Whether numbers run one way and are named as a time, are Unix times or, without a header, tick evenly."""
-    if not table.is_clean(name) or len(table) < 3 or not is_steady(values := table.numbers(name)):
+    values = table.numbers(name) if table.is_clean(name) else np.zeros(0)
+    if len(values) < 3 or not is_steady(values[:100]) or not is_steady(values):
         return False
     ticks = not table.headed and values[1] - values[0] not in (0, 1) and np.allclose(np.diff(values, 2), 0, atol=1e-6)
     return bool(ticks or values[0] > 1e9 or {*_CLOCKS, *_DURATIONS} & set(words(name)))
@@ -65,19 +67,28 @@ def tells_time(table: Table, name: str) -> bool:
         return is_time(table, name)
     if not table.is_clean(name):  # dates in some other spelling still have a year in them
         texts = table.coded(name)[1]
-        return len(texts) == len(table) and all(re.search(r"\b(19|20)\d\d\b", text) for text in texts[:50])
+        return len(texts) == len(table) and all(re.search(_YEAR, text) for text in texts[:50])
     values = table.numbers(name)
     steps = np.diff(values) * np.sign(values[-1] - values[0])
-    if {*_CLOCKS, *_PARTS} & set(words(name)) and (steps >= 0).all():
-        return True
-    if name != next(iter(table.columns)) or not (steps > 0).all():
+    if not (steps >= 0).all():
         return False
-    years = values.min() >= 1000 and values.max() <= 2200 and steps.max() <= 1.2 * steps.min() and steps.max() <= 10
-    return bool(_packed_dates(values) is not None or years or np.allclose(steps, steps[0], rtol=1e-3))
+    ticks = values.min() > 1e9 and 2 * np.count_nonzero(steps == np.median(steps)) > len(steps) and np.median(steps) > 0
+    if ticks or {*_CLOCKS, *_PARTS} & set(words(name)):  # ticks are Unix times, or packed as 202412312359
+        return True
+    if name != next(iter(table.columns)):
+        return False
+    years = values.min() >= 1000 and values.max() <= 2200 and steps.max() <= 10
+    if not steps.all():
+        return bool(years and set(steps) == {0, 1})
+    return bool(_packed_dates(values) is not None or np.allclose(steps, steps[0], rtol=0.2 if years else 1e-3))
 
 
-def is_steady(times: Array) -> bool:
-    return bool((np.diff(times) >= 0).all() or (np.diff(times) <= 0).all())
+def is_steady(times: Array, slips: float = 0) -> bool:
+    """Whether times run one way, but for that share of their changes."""
+    steps = np.diff(times)
+    return bool(
+        min(np.count_nonzero(~(steps >= 0)), np.count_nonzero(~(steps <= 0))) <= slips * np.count_nonzero(steps)
+    )
 
 
 def moments(table: Table, names: Names) -> Array | None:
@@ -177,10 +188,13 @@ def _parsed(texts: Array, form: str) -> Array | None:
 
 
 def _packed_dates(values: Array) -> Array | None:
-    """Numbers such as 19580329 or 195803, as seconds."""
-    for form, low, high in (("%Y%m%d", 1e7, 3e7), ("%Y%m", 1.5e5, 2.2e5)):
-        if low < values.min() and values.max() < high and (values % 1 == 0).all():
-            return _parsed(values.astype(np.int64).astype(str), form)
+    """Numbers such as 19580329, 195803 or 29031958, as seconds."""
+    years = {"%Y%m%d": values // 1e4, "%Y%m": values // 100, "%d%m%Y": values % 1e4, "%m%d%Y": values % 1e4}
+    for form, year in years.items():
+        if year.min() >= 1500 and year.max() < 2200 and values.min() > 1e5 and (values % 1 == 0).all():
+            texts = np.char.zfill(values.astype(np.int64).astype(str), 6 if form == "%Y%m" else 8)
+            if (seconds := _parsed(texts, form)) is not None:
+                return seconds
     return None
 
 
