@@ -81,11 +81,29 @@ def table(count: int, scratch: Path, target: float | None = None) -> Row:
     return Row(f"read a table of {count:,} rows and 22 columns", seconds.pop("ours"), seconds, target)
 
 
+def other_tables(scratch: Path) -> Iterator[Row]:
+    """Shapes in which our work on each column, or on each different text, counts for more."""
+    rng, path, count = np.random.default_rng(0), scratch / "other.csv", 200_000
+    shapes = {
+        "1,000 rows and 3,000 columns": (1000, 3000, {}),
+        f"{count:,} rows with ids": (count, 20, {"id": [f"T{number}" for number in range(count)]}),
+        f"{count:,} rows with dates": (count, 20, {"date": pd.date_range("2020", periods=count, freq="min")}),
+    }
+    for name, (length, width, texts) in shapes.items():
+        frame = pd.DataFrame(rng.normal(size=(length, width)).round(4)).add_prefix("v")
+        frame.assign(**texts, label=rng.integers(0, 5, length)).to_csv(path, index=False)
+        ours = timed(lambda: load_training(str(path), DataSettings(), "classify", 0))
+        theirs = timed(lambda: pd.read_csv(path).select_dtypes("number").to_numpy(float))
+        seconds = interleave({"ours": ours, "pandas": theirs})
+        yield Row(f"read a table of {name}", seconds.pop("ours"), seconds)
+
+
 def rows(data: Path | None) -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as name:
         files = photographs(data, Path(name))
         for count, size, target in ((115, "400x200", None), (10_000, "128x84", 2), (10_000, "400x200", 2)):
             yield preparing(files, count, size, Path(name), target)
         yield from (table(1000, Path(name)), table(500_000, Path(name), 0.7))
+        yield from other_tables(Path(name))
     if FASHION.is_dir():
         yield fashion()
