@@ -59,6 +59,10 @@ class Outlook(NamedTuple):
     scale: Array
     least: Array | float
 
+    @property
+    def truth(self) -> Array:
+        return self.excerpts.values[self.rows, : self.excerpts.targets]
+
 
 class Trial(NamedTuple):
     """A model, and the rows of some series that it was not trained on."""
@@ -156,7 +160,7 @@ def widths(tried: Trial, steps: int, share: float, tell: Tell) -> Array:
     if tested:
         count = max(LEAST_ORIGINS, min(TRIAL_ORIGINS, TRIAL_ROWS // (recipe.reach + tested)))
         ahead = outlook(tried.run, tried.series, np.sort(np.random.default_rng(0).permutation(origins)[:count]), tested)
-        errors = in_units(abs(ahead.values - ahead.excerpts.values[ahead.rows, : panel.targets]), ahead.scale)
+        errors = in_units(abs(ahead.values - ahead.truth), ahead.scale)
     if (have := int((~np.isnan(errors)).sum(axis=(0, 1)).min())) < (needed := math.ceil(share / (1 - share) - 1e-9)):
         raise InputError(
             f"An interval of {share:g} takes {needed:,} errors on rows that were not trained on, and there are "

@@ -23,6 +23,7 @@ MOST_STEPS = 1_000_000
 """In all training patterns together. Beyond that, neighbouring origins add little but cost."""
 MOST_SKIPPED = 1 / 3
 """Where more of the clock's ticks have no row, as in a shop's opening hours, the rows themselves are the steps."""
+MANY_CYCLES = 20
 NEAR_ZERO = 0.02
 """Of a target's largest value."""
 
@@ -134,14 +135,13 @@ def _columns(data: Dataset, rows: Array) -> tuple[Column, ...] | None:
 def _on_clock(
     data: Dataset, panel: Panel, trains: Array, columns: tuple[Column, ...] | None, horizon: int | None
 ) -> Recipe:
-    """The first part of a recipe: the inputs, the clock and the cycles of the calendar that training sees twice."""
+    """The first part of a recipe: the inputs and the clock."""
     clock, known = series.clock_of(data, panel, trains), data.schema.known if data.schema else ()
     recipe = Recipe(0, horizon, sum(len(column.inputs) for column in columns or () if column.name in known), clock)
     if not (clock and horizon):
         return recipe
     ticks = panel.ticks(clock)[:-1][trains[1:]]
-    calendar = tuple(cycle for cycle in clock.cycles() if np.ptp(panel.times[trains]) + 2 * clock.seconds >= 2 * cycle)
-    return replace(recipe, fills_skips=bool(len(ticks) >= (1 - MOST_SKIPPED) * ticks.sum()), calendar=calendar)
+    return replace(recipe, fills_skips=bool(len(ticks) >= (1 - MOST_SKIPPED) * ticks.sum()))
 
 
 def _with_seasons(data: Dataset, training: Panel, ends: Array, recipe: Recipe) -> Recipe:
@@ -161,7 +161,20 @@ def _with_seasons(data: Dataset, training: Panel, ends: Array, recipe: Recipe) -
     return replace(
         recipe,
         window=data.settings.window or int(np.clip(np.median(lengths) // 3, 1, LONGEST_WINDOW)),
+        calendar=_calendar(recipe, int(lengths.max())),
         stops_at_zero=tuple(((least >= 0) & (least <= NEAR_ZERO * most)).tolist()),
+    )
+
+
+def _calendar(recipe: Recipe, rows: int) -> tuple[float, ...]:
+    """The cycles that are seasons, or that training sees often. Another's phase would only tell the rows apart."""
+    if not (clock := recipe.clock):
+        return ()
+    steps = {cycle: cycle / clock.seconds for cycle in clock.cycles()}
+    return tuple(
+        cycle
+        for cycle, length in steps.items()
+        if rows >= MANY_CYCLES * length or any(abs(period - length) < 2 for period in recipe.periods)
     )
 
 

@@ -86,14 +86,17 @@ def baselines(recipe: Recipe) -> list[Rule]:
 
 
 def best_rule(panel: Panel, origins: Array, recipe: Recipe) -> Rule:
-    """The rule with the least absolute error over the horizon from these origins, each in units of its own spread."""
+    """The rule with the least absolute error over the horizon from these origins, each in units of its own spread.
+
+    Only the shortest season is tried. A longer one brings a stale level, which the network would first have to undo.
+    """
     ahead, targets = np.arange(recipe.horizon or 1), slice(panel.targets)
     count = max(50, JUDGED_VALUES // max(len(ahead), recipe.window))
     origins = np.random.default_rng(0).permutation(origins)[:count]
     past, truth = Past(panel, origins, recipe.span, targets), panel.around(panel.values[:, targets], origins, ahead)
     best, least = Rule(), np.inf
     for cycles in (1, AVERAGED_CYCLES, 2 * AVERAGED_CYCLES):
-        for rule in (Rule(period, cycles, drifts) for drifts in (False, True) for period in (1, *recipe.periods)):
+        for rule in (Rule(period, cycles, drifts) for drifts in (False, True) for period in (1, *recipe.periods[:1])):
             error = np.nansum(in_units(abs(past.by_rule(rule, ahead) - truth), past.spread))
             if error < SIMPLER_BY * least:
                 best, least = rule, error

@@ -12,7 +12,7 @@ LONGEST_PERIOD, MOST_PERIODS = 2016, 3
 """A week in steps of five minutes."""
 CLEAR_DIP, CALENDAR_DIP = 0.6, 0.85
 """A period's lag differs this much less than some shorter lag. Less is asked of one that the calendar suggests."""
-LONGER_GAIN = 0.85
+LONGER_GAIN, CALENDAR_GAIN = 0.85, 0.95
 """A longer period must leave at most this share of what the shorter ones leave."""
 
 
@@ -25,17 +25,40 @@ def periods(series: list[Array], clock: Clock | None) -> tuple[int, ...]:
     lengths = [len(values) for values in series]
     differences, pairs = _variogram(series, min(LONGEST_PERIOD + 1, max(lengths) // 2 + 1))
     peaks = np.maximum.accumulate(differences)
-    cycles = [round(cycle / clock.seconds) for cycle in clock.cycles()] if clock else []
-    found = [lag for lag in cycles if lag < len(peaks) and differences[lag] < CALENDAR_DIP * peaks[lag]]
-    lags = np.arange(2, min(len(differences) - 1, max(lengths) // 3 + 1))
-    chance = 3 / np.sqrt(np.maximum(pairs[lags], 1))
-    is_dip = differences[lags] < np.minimum(CLEAR_DIP, 1 - 2 * chance) * peaks[lags]
-    for lag in lags[is_dip].tolist():
-        left = min((differences[period] for period in found if period <= 1.1 * lag), default=np.inf)
-        is_lowest = differences[lag] == differences[lag - lag // 4 : lag + lag // 4 + 2].min()
-        if is_lowest and differences[lag] < (LONGER_GAIN - chance[lag - 2]) * left - 1e-3:
-            found.append(lag)
-    return tuple(sorted(found[:MOST_PERIODS]))
+    chance = 3 / np.sqrt(np.maximum(pairs, 1))
+    lags = np.arange(len(differences))
+    is_dip = (3 * lags <= max(lengths)) & (differences < np.minimum(CLEAR_DIP, 1 - 2 * chance) * peaks)
+    suggested = [
+        lag for cycle in (clock.cycles() if clock else ()) if (lag := _calendar_lag(differences, cycle / clock.seconds))
+    ]  # type: ignore[union-attr]
+    found: list[int] = []
+    for lag in sorted({*suggested, *lags[2:-1][is_dip[2:-1]].tolist()}):
+        left = min((differences[period] for period in found), default=np.inf)
+        if lag in suggested:
+            is_period = differences[lag] < CALENDAR_GAIN * left
+        else:
+            is_lowest = differences[lag] == _near(differences, lag).min() and not any(
+                abs(lag - each) <= lag / 8 for each in suggested
+            )
+            is_period = is_lowest and differences[lag] < (LONGER_GAIN - chance[lag]) * left - 1e-3
+        found += [lag] * bool(is_period)
+    return tuple(found[:MOST_PERIODS])
+
+
+def _calendar_lag(differences: Array, steps: float) -> int | None:
+    """The whole number of steps for a cycle of the calendar, if the variogram dips there. A year may be 364 days."""
+    lags = [
+        lag for lag in (round(steps), *[round(steps) - 1] * (steps > 300 and steps % 1 > 0.1)) if lag < len(differences)
+    ]
+    if not lags:
+        return None
+    lag = min(lags, key=lambda lag: differences[lag])
+    peak, lowest = differences[:lag].max(), _near(differences, lag).min()
+    return lag if differences[lag] < min(CALENDAR_DIP * peak, lowest + (peak - lowest) / 4) else None
+
+
+def _near(differences: Array, lag: int) -> Array:
+    return differences[max(2, lag - lag // 4) : lag + lag // 4 + 2]
 
 
 def _variogram(series: list[Array], most: int) -> tuple[Array, Array]:

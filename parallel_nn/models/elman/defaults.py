@@ -22,6 +22,10 @@ Draft = ElmanSettings[Any]
 PLAIN = ElmanSettings.FORMAT_1
 """None of the ingredients that a plain Elman network lacks."""
 FORECAST: dict[str, Any] = {"hidden": (32,), "readout": "last", "batch": 32, "optimizer": "adam"}
+HORIZON: dict[str, Any] = {"batch": 64, "optimizer": "muon", "learning_rate": 0.01, "weight_decay": 0.9}
+HORIZON_STEPS, HORIZON_EPOCHS = 700, (5, 25)
+"""Neighbouring origins share most of their targets, so an epoch shows each many times, and noise is soon known by
+heart. Few epochs and a strong decay keep the network near the simple rule that it corrects."""
 PAPER = {"scale": "unit", "rule": "elman", "optimizer": "sgd", "momentum": 0.0, "schedule": "constant", "clip": 0.0}
 
 STREAMED_STEPS, STREAMED_ROWS = 64, 32
@@ -59,9 +63,19 @@ def _plain(draft: Draft, problem: Problem) -> Draft:
     if draft.preset:
         draft = _fill(draft, **PAPER, activation="logistic" if draft.cell == "elman" else "tanh")
     if draft.task == "forecast":
-        draft = _fill(draft, **FORECAST)
+        draft = _fill(_horizon(draft, problem) if problem.per_step else draft, **FORECAST)
     names = ("bidirectional", "differences", "anomalies", "smoothing", "warmup", "radius", "precision")
     return _fill(draft, **{name: PLAIN[name] for name in names})
+
+
+def _horizon(draft: Draft, problem: Problem) -> Draft:
+    least, most = HORIZON_EPOCHS
+    draft = _fill(draft, epochs=min(most, max(least, HORIZON_STEPS * HORIZON["batch"] // problem.patterns)))
+    has_blocks = draft.partition in ("neurons", "grid") or (draft.blocks or 1) > 1
+    if has_blocks or draft.optimizer not in (None, "muon"):
+        return draft
+    decay = min(HORIZON["weight_decay"], 0.01 / (draft.learning_rate or HORIZON["learning_rate"]))
+    return _fill(draft, **HORIZON | {"weight_decay": decay})
 
 
 def _is_long(draft: Draft, problem: Problem) -> bool:
