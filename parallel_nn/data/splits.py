@@ -39,11 +39,12 @@ def divide(data: Dataset, purpose: Task, seed: int, validation: float = 0.0) -> 
     settings = data.settings
     if not (settings.holdout or settings.train_per_class or validation):
         return Division(data, np.full(len(data), TRAIN, np.int8))
+    is_one_piece = data.per_step and len(data) == 1
+    if is_one_piece and settings.split == "random":
+        raise InputError(f"{data.name} is one recording, which is divided in time. Leave out {setting('split')}.")
     if _by_time(data) and data.is_log and not settings.split and not settings.train_per_class:
-        data.notes.append(
-            f"{data.name} is a log, in which neighbours are alike, so its end is set aside. "
-            f"{setting('split')} random draws from all over it."
-        )
+        other = "" if is_one_piece else f" {setting('split')} random draws from all over it."
+        data.notes.append(f"{data.name} is a log, in which neighbours are alike, so its end is set aside.{other}")
     if _by_steps(data) and not settings.train_per_class:
         return _divide_steps(data, purpose, validation)
     strata, sides = _strata(data, purpose), np.full(len(data), TRAIN, np.int8)

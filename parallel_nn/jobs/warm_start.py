@@ -50,10 +50,12 @@ def inherited(saved: Run, given: Mapping[str, Any]) -> dict[str, Any]:
                 f"{setting(name)} is not that of the network to start from, whose weights would then mean something "
                 "else. Leave it as it was, or train afresh."
             )
-    return {name: value for name, value in (reading | fixed).items() if value is not None} | {
-        "task": network["task"],
-        **given,
-    }
+    if network["task"] != given.get("task", network["task"]):
+        reading |= {"window": None, "stride": None}
+    elif network["task"] == "classify-steps":  # that suited the number of steps in the saved network's data
+        reading["stride"] = None
+    kept = {name: value for name, value in (reading | fixed).items() if value is not None}
+    return kept | {"task": network["task"], **given}
 
 
 def warm_start(saved: Run, given: ModelSettings[None], data: Split) -> WarmStart:
@@ -77,6 +79,8 @@ def _require_same_inputs(saved: Run, data: Split, inputs: int) -> None:
     before, now = saved.encoding, data.encoding
     if (before.purpose == "forecast") != (now.purpose == "forecast"):
         raise InputError(f"A forecast can only start from a forecast. Give {setting('task')} {before.purpose}.")
+    if before.purpose == "forecast" and before.settings.horizon != now.settings.horizon:
+        raise InputError(f"The network to start from has another {setting('horizon')}. Leave that as it was.")
     if inputs != len(saved.weights["input_shift"]):
         raise InputError(
             f"These patterns have shape {now.shape}, and the network to start from was trained on {before.shape}. "

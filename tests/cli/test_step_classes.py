@@ -115,6 +115,20 @@ def test_a_log_gives_the_same_weights_from_a_table_a_prepared_file_and_arrays(fr
     assert np.array_equal(framed.predict_proba(pd.DataFrame(x[:, ::-1], columns=["b", "a"])), from_log.predict_proba(x))
 
 
+def test_a_warm_start_keeps_the_window_unless_the_task_changes():
+    model = ElmanClassifier(task="classify-steps", warm_start=True, hidden=4, epochs=1).fit(*recording(80))
+    reading = model.fit(*recording(5000)).run_.encoding.settings
+    assert (reading.window, reading.stride) == (20, 5)
+    xs, ys = map(np.array, recordings([12] * 10))
+    assert model.set_params(task="classify").fit(xs, ys[:, -1]).predict(xs).shape == (10,)
+
+
+def test_channels_may_come_first(from_log):
+    x, y = recording(200)
+    model = ElmanClassifier(task="classify-steps", layout="channels-first", **QUICK).fit([x.T], [y])
+    assert np.array_equal(model.predict_proba([x.T])[0], from_log.predict_proba(x))
+
+
 def test_class_weights_count_steps():
     xs, ys = recordings([12] * 20)
     ys = np.where(np.arange(12) < 8, "s2", ys)
@@ -128,5 +142,7 @@ def test_labels_that_do_not_fit_the_steps_are_refused():
     x, y = recording(50)
     with pytest.raises(InputError, match=r"shape \(49,\), and a class at each step needs \(50,\)"):
         ElmanClassifier(task="classify-steps").fit(x, y[1:])
+    with pytest.raises(InputError, match="divided in time"):
+        ElmanClassifier(task="classify-steps", validation=0.2, split="random").fit(x, y)
     with pytest.raises(InputError, match="continuous"):
         ElmanClassifier(task="classify-steps").fit(x, np.linspace(0, 1, 50))
