@@ -23,10 +23,11 @@ def command(words: Sequence[object], options: Mapping[str, object]) -> str:
 def deciding(model: str, settings: ModelSettings[Any], problem: Problem) -> dict[str, Any]:
     """Of a model's filled-in settings, the seed and those that the defaults for this problem would not give."""
     needed = changed(settings)
+    filled_in = catalogue.build(model, settings, problem).settings
     for name in list(needed):
         fewer = {other: value for other, value in needed.items() if other != name}
         with suppress(InputError):
-            if catalogue.build(model, settings.pick(fewer), problem).settings == settings:
+            if catalogue.build(model, settings.pick(fewer), problem).settings == filled_in:
                 needed = fewer
     return needed | {"seed": settings.seed}
 

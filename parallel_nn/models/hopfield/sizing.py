@@ -6,7 +6,7 @@ from typing import Never, cast
 
 from parallel_nn.errors import InputError
 from parallel_nn.kernels.simd.memory import WIDTH
-from parallel_nn.models.hopfield.couplings import SUMMED, is_factored
+from parallel_nn.models.hopfield.couplings import SUMMED, WIDE, is_factored
 from parallel_nn.models.hopfield.sums import sum_type
 from parallel_nn.models.model import ONE_PASS_LANES
 from parallel_nn.models.sizes import memory_limit
@@ -82,5 +82,6 @@ def _working_bytes(settings: HopfieldSettings[Never], patterns: int, neurons: in
         side = min(patterns, neurons)
         return 40 * side**2 + (13 + midpoint) * side * neurons
     if is_factored(rule, patterns, neurons):
-        return values * (5 + midpoint if rule in SUMMED else 44 + midpoint)
+        arranged = 4 * (patterns >= WIDE)
+        return values * (5 + arranged + midpoint if rule in SUMMED else 44 + midpoint)
     return neurons**2 * (8 + midpoint if rule == "hebb" else 28) + 22 * values * (rule == "perceptron")
