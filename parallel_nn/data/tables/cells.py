@@ -7,7 +7,6 @@ from collections.abc import Iterable
 from decimal import Decimal
 
 from parallel_nn.data.labels import tidy
-from parallel_nn.errors import InputError, setting
 
 MISSING = frozenset({"", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "?", "<NA>"})
 """In any column."""
@@ -50,9 +49,9 @@ def bare(name: str) -> str:
     return "".join(filter(str.isalnum, name.casefold()))
 
 
-def are_plain(texts: Iterable[str], mark: str) -> bool:
+def are_plain(texts: Iterable[str], point: str) -> bool:
     """Whether pandas can read these tidied cells as numbers."""
-    plain = rf"[+-]?[0-9]*+{',' if mark == 'comma' else '[.]'}?[0-9]*+(?:[eE][+-]?[0-9]+)?"
+    plain = rf"[+-]?[0-9]*+(?:{re.escape(point)})?[0-9]*+(?:[eE][+-]?[0-9]+)?"
     return re.fullmatch(rf"{plain}(?:\n{plain})*+", "\n".join(set(texts) - NO_NUMBER)) is not None
 
 
@@ -87,7 +86,7 @@ def numbers(texts: list[str], unit: str, usual_mark: str) -> list[float | None]:
         ending = re.compile(rf"(?<=[\d.,]) ?({'|'.join(map(re.escape, endings))})$")
         texts = [ending.sub(lambda found: endings[found[1]], text) for text in texts]
     marks = decimal_marks(texts)[0]
-    mark = marks.pop() if len(marks) == 1 else usual_mark
+    mark = marks.pop() if len(marks) == 1 else usual_mark or "point"
     return [float("nan") if text in NO_NUMBER else number(text, mark) for text in texts]
 
 
@@ -114,13 +113,6 @@ def decimal_marks(texts: list[str]) -> tuple[set[str], str]:
     doubtful = [texts[shapes.index(shape)] for shape, marks in readings.items() if len(marks) > 1]
     sure = {marks[0] for marks in readings.values() if len(marks) == 1}
     return sure, max(doubtful, key=lambda text: "," in text, default="")
-
-
-def doubt(place: str, cell: str) -> InputError:
-    return InputError(
-        f"{place}: {cell} could have decimals or thousands. "
-        f"Give {setting('decimal')} point or comma, or save the numbers without thousands marks."
-    )
 
 
 def tidied(texts: list[str]) -> list[str]:

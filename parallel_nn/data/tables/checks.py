@@ -213,9 +213,9 @@ def refuse_many_series(table: Table, schema: Schema, identifiers: list[str]) -> 
         restarts = [n for n in others if counts_rows(table, n, within) and table.distinct(n) < len(table)]
         if name in identifiers or restarts:
             raise InputError(
-                f"{table.name} holds {keys.max() + 1:,} series, told apart by {name!r}, and a forecast takes one. Keep "
-                f"one in the file, or give {setting('sequence')} {name!r} with {setting('task')} regress. If it is one "
-                f"series, name the columns that tell its time with {setting('time')}, or give {setting('ignore')}."
+                f"{table.name} holds {keys.max() + 1:,} series, told apart by {name!r}. Give {setting('sequence')} "
+                f"{name!r} to forecast them all. If it is one series, name the columns that tell its time with "
+                f"{setting('time')}, or give {setting('ignore')}."
             )
 
 

@@ -54,6 +54,11 @@ class Dialect:
     """The header's line, which may come again among the rows."""
     preamble: tuple[str, ...] = ()
 
+    @property
+    def point(self) -> str:
+        """The decimal mark that pandas may rely on. Between semicolons, 1.234 could well have thousands."""
+        return {"point": ".", "comma": ","}.get(self.decimal, "" if self.separator == ";" else ".")
+
     @cached_property
     def has_keywords(self) -> bool:
         """Whether the first rows have a word for a gap, or one that pandas would take for a truth value."""
@@ -74,7 +79,7 @@ def find_dialect(name: str, text: str, request: Request, separator: str | None =
     heading, first = (like and _known_start(top, width, like)) or _start(top, width)
     sample = [_padded(row, width) for row in top[first:] + [_cells(r, separator) for r in records[count:][:first]]]
     sample = sample or [[""] * width]
-    decimal = _decimal(name, records[first:], sample, separator, request)
+    decimal = _decimal(sample, separator, request)
     first_line = records[first - 1].line + records[first - 1].text.count("\n") + 1 if first else 1
     dialect = Dialect(name, separator, closer, decimal, width, sample, request, first_line, records[:first])
     if heading is not None:
@@ -327,19 +332,11 @@ def _require_width(rows: list[Record], dialect: Dialect) -> None:
             )
 
 
-def _decimal(name: str, records: list[Record], sample: list[Row], separator: str, request: Request) -> str:
-    """The mark that was given; or that the first rows show; or the training data's; or else, in doubt, a question."""
+def _decimal(sample: list[Row], separator: str, request: Request) -> str:
+    """The mark that was given; or that the first rows show; or the training data's; or else nothing."""
     if given := (request.later if request.like else request.settings).decimal:
         return given
-    marks, doubtful = cells.decimal_marks(list(chain.from_iterable(sample)))
-    if marks:
+    if marks := cells.decimal_marks(list(chain.from_iterable(sample)))[0]:
         return "comma" if "comma" in marks and (len(marks) == 1 or separator != ",") else "point"
     stored = request.like and request.like.schema and request.like.schema.decimal
-    if request.settings.decimal or (stored, separator) == ("comma", ";"):
-        return request.settings.decimal or "comma"
-    # Where decimal commas are usual, 1.234 is in doubt if other cells of its column have no decimals at all.
-    mixed = any(doubtful in column and any(map(str.isdecimal, column)) for column in zip(*sample, strict=True))
-    if "," in doubtful or (doubtful and separator == ";" and mixed):
-        line = next(record.line for record, row in zip(records, sample, strict=False) if doubtful in row)
-        raise cells.doubt(f"{name}, line {line}", doubtful)
-    return ""
+    return request.settings.decimal or ("comma" if (stored, separator) == ("comma", ";") else "")

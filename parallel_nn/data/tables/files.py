@@ -50,8 +50,7 @@ def parse(name: str, pieces: Pieces, most_rows: int, request: Request, separator
     with reading(name, "a table"):
         dialect = find_dialect(name, next(iter(pieces(PIECE_SIZE)), ("",))[0], request, separator)
         sample, everything = list(zip(*dialect.sample, strict=True)), range(dialect.width)
-        texts = {place for place in everything if not cells.are_plain(sample[place], dialect.decimal)}
-        texts = set(everything) if (dialect.decimal, dialect.separator) == ("comma", ",") else texts
+        texts = {place for place in everything if not cells.are_plain(sample[place], dialect.point)}
         matrix = room(dialect.width, most_rows)
         columns, lines, skipped = _columns(dialect, pieces, matrix, everything, texts)
     if sum(_ends_in_its_sum(columns[place]) for place in everything[:20] if columns[place].dtype == float) > 1:
@@ -72,11 +71,7 @@ def parse(name: str, pieces: Pieces, most_rows: int, request: Request, separator
 
     named = dict(zip(distinct_names(name, [header[place] for place in used]), map(columns.get, used), strict=True))
     table = Table(name, named, lambda row: f"{name}, line {lines[row]}", dialect.header is not None, written)
-    table.decimal, table.preamble, table.decimal_is_known = (
-        dialect.decimal or "point",
-        dialect.preamble,
-        bool(dialect.decimal),
-    )
+    table.decimal, table.preamble = dialect.decimal, dialect.preamble
     table.matrix = matrix[:, : len(lines)] if used[-1] == len(used) - 1 else None
     if skipped := dialect.above + skipped:
         numbers = ", ".join(str(record.line) for record in skipped[:8])
@@ -145,10 +140,8 @@ def _regular(text: str, last: bool, dialect: Dialect, texts: set[int]) -> Any:
     if frame.shape[1] != dialect.width or (len(texts) == dialect.width and dialect.heading in text):
         return None
     if frame[dialect.width - 1].hasnans:  # an empty cell; but pandas also fills a short or empty row with those
-        whole = (
-            dialect.separator != " " and '"' not in text and text.count(dialect.separator) == frame.size - len(frame)
-        )
-        if last or not whole or frame.isna().all(axis=1).any():
+        whole = '"' not in text and text.count(dialect.separator) == frame.size - len(frame)
+        if last or dialect.separator == " " or not whole or frame.isna().all(axis=1).any():
             return None
     return None if _not_numbers(frame) - texts or ('"' in text and text.count("\n") != len(frame)) else frame
 
@@ -157,7 +150,7 @@ def _frame(text: str, dialect: Dialect, texts: set[int], **options: Any) -> Any:
     """A piece with `texts` as written. pandas is quickest if left to find the types, which does where it agrees."""
     options |= {
         "sep": r"\s+" if dialect.separator == " " else dialect.separator,
-        "decimal": "," if dialect.decimal == "comma" and dialect.separator != "," else ".",
+        "decimal": dialect.point or ".",
         "skipinitialspace": " " in text,
     }
     read = partial(pd.read_csv, header=None, keep_default_na=False, skip_blank_lines=False, low_memory=False, **options)
@@ -166,9 +159,7 @@ def _frame(text: str, dialect: Dialect, texts: set[int], **options: Any) -> Any:
         if _not_numbers(frame) == texts and all(frame[place].dtype == "str" for place in texts):
             return frame
     gaps = {place: [""] if place in texts else cells.NO_NUMBER for place in range(dialect.width)}
-    return read(
-        io.BytesIO(text.encode()), dtype=dict.fromkeys(texts, str), na_values=gaps if texts else cells.NO_NUMBER
-    )
+    return read(io.BytesIO(text.encode()), dtype=dict.fromkeys(texts, str), na_values=gaps)
 
 
 def _not_numbers(frame: Any) -> set[int]:

@@ -43,7 +43,7 @@ class Table:
     notes: list[str] = field(default_factory=list)
     # How it is spelt; see `Schema`.
     decimal: str = "point"
-    decimal_is_known: bool = True
+    """Empty if nothing has shown it."""
     date_format: str | None = None
     missing: Names = ()
     preamble: Names = ()
@@ -190,9 +190,12 @@ class Table:
         if len(some) > _GLANCE / 2 and not cells.unit_of(some) and not any(map(cells.is_number, some)):
             return np.broadcast_to(np.nan, len(self)), np.ones(len(self), bool)
         codes, texts = self.coded(name)
-        marks, doubtful = (set(), "") if self.decimal_is_known else cells.decimal_marks(texts)
-        if "," in doubtful and not marks:
-            raise cells.doubt(self.place(int(np.argmax(codes == texts.index(doubtful)))), doubtful)
+        marks, doubtful = (set(), "") if self.decimal else cells.decimal_marks(texts)
+        if doubtful and not marks and ("," in doubtful or any(map(str.isdecimal, texts))):  # 1.234 only beside 987
+            raise InputError(
+                f"{self.place(int(np.argmax(codes == texts.index(doubtful))))}: {doubtful} could have decimals or "
+                f"thousands. Give {setting('decimal')} point or comma, or save the numbers without thousands marks."
+            )
         self.units[name] = self.units.get(name) or cells.unit_of(texts)
         read = cells.numbers(texts, self.units[name], self.decimal)
         return np.array(read, np.float64)[codes], np.array([value is None for value in read])[codes]
