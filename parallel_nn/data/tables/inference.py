@@ -58,7 +58,7 @@ def _rows(table: Table, request: Request) -> Rows:
 
 def _given(table: Table, request: Request, rows: Rows) -> tuple[Schema, Names]:
     """What the options say, and the columns to keep."""
-    schema = Schema(rows, tuple(table.columns), table.headed, decimal=table.decimal, missing=table.missing)
+    schema = Schema(rows, tuple(table.columns), table.headed, decimal=table.decimal or "point", missing=table.missing)
     settings = request.settings
     if request.like:  # those options named arrays
         return schema, ()
