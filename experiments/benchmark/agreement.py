@@ -52,6 +52,7 @@ def differences(cell: str, layers: int, both: bool, task: str, per_step: bool) -
         "precision": "float32",
     }
     options |= {"readout": "last" if per_step else "all", "smoothing": 0.1 * classifies, "warmup": 0}
+    options |= {"augment": False}
     data, alone = from_arrays(x, y, task), Placement(1)
     run = train("elman", ElmanSettings(epochs=5, **options), data, placement=alone)
     plain_step = ElmanSettings(epochs=1, optimizer="sgd", momentum=0, clip=0, learning_rate=1, **options)
