@@ -100,7 +100,7 @@ def train(
         if resume and (finished := _adopt_checkpoint(output, run, listener)):
             return resuming.rescored(output.path, finished, data.test, sources, placement, listener)
     placement = placement or Placement()
-    cores = 1 if placement.ranks else placement.settled(lambda cores: cores).ranks or 1
+    cores = _free_cores(placement)
     placement = placement.settled(partial(ranks.for_training, built, data.train, running))
     way_out = f"Make the model smaller, or share it among the ranks of several hosts with {setting('partition')}."
     require_memory(built.master_bytes(placement.started or 1), f"Training this {model} model", way_out)
@@ -115,6 +115,11 @@ def train(
     if output and output.checkpoint != output.path:
         output.checkpoint.unlink(missing_ok=True)
     return read_run(output.path) if output else result
+
+
+def _free_cores(placement: Placement) -> int:
+    """The cores that threads may take: all of them, if the number of ranks was left to the job."""
+    return 1 if placement.ranks else placement.settled(lambda cores: cores).ranks or 1
 
 
 def _adopt_checkpoint(output: Output, run: Run, listener: Listener) -> Run | None:
