@@ -23,6 +23,7 @@ TOPICS = {
     "classical": ("classical", "rows"),
     "rules": ("rules", "rows"),
     "loading": ("loading", "rows"),
+    "sweep": ("sweep", "rows"),
 }
 
 

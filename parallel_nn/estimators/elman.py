@@ -142,6 +142,8 @@ class Network(Estimator):
 
     def _one_epoch(self) -> dict[str, Any]:
         """The settings of a `partial_fit`. The seed moves on with the updates, so that each call shuffles anew."""
+        if self._keywords()["members"]:
+            raise InputError("Unlike `members` have schedules of their own, which `partial_fit` cannot keep. Call fit.")
         changes: dict[str, Any] = {"epochs": 1, "schedule": "constant", "warmup": 0}
         changes |= {"validation": 0.0, "split": None}
         if not self.__sklearn_is_fitted__():
@@ -152,7 +154,8 @@ class Network(Estimator):
         kept = {name: value for name, value in asdict(last).items() if name in left_open}
         if last.learning_rate and self.learning_rate == self._rate_keyword:  # else the user has chosen a new rate
             kept["learning_rate"] = last.learning_rate * (1 if last.schedule == "constant" else GOING_ON_RATE)
-        return kept | changes | {"seed": (self.seed + int(self.run_.progress["updates"][0])) % 2**63}
+        updates = next(values for name, values in self.run_.progress.items() if name.endswith("updates"))
+        return kept | changes | {"seed": (self.seed + int(updates[0])) % 2**63}
 
     def _keep(self, fitted: Fitted) -> Self:
         self._rate_keyword = self.learning_rate
@@ -160,8 +163,8 @@ class Network(Estimator):
 
     def _last_state(self) -> Arrays:
         """Training goes on from the weights that answer, which after early stopping are not the latest."""
-        stale = ("progress/current.", "progress/scores")
-        return {name: values for name, values in self.run_.state().items() if not name.startswith(stale)}
+        state, stale = self.run_.state(), ("current.", "scores")
+        return {name: state[name] for name in state if not name.rpartition("/")[2].startswith(stale)}
 
 
 class ElmanClassifier(Network, Classifier, model="elman"):

@@ -82,6 +82,12 @@ def test_export_and_streaming_average_the_members(kind, tmp_path):
         np.testing.assert_allclose(found.reshape(expected.shape), expected, atol=1e-5)
 
 
+def test_partial_fit_takes_every_member_on():
+    network = ElmanClassifier(**QUICK, ensemble=2).fit(X, Y).partial_fit(X, Y)
+    assert [int(network.run_.progress[f"member_{number}/updates"][0]) for number in range(2)] == [20, 20]
+    assert network.states(X).shape == (40, 9, 12)
+
+
 @pytest.mark.parametrize(
     ("members", "message"),
     [("gru", "JSON list"), ("[3]", "JSON list"), ('[{"batch": 4}]', "'batch'"), ('[{"hidden": 0}]', "at least 1")],

@@ -31,4 +31,4 @@ def folds_for(
 
 def _scored_on_validation(data: Split) -> Split:
     aside = data.train.select(slice(-data.validation, None))
-    return replace(data, test=Loaded(aside, Picked(None, range(len(aside))), data.encoding.classes))
+    return replace(data, test=data.validating or Loaded(aside, Picked(None, range(len(aside))), data.encoding.classes))
