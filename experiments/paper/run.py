@@ -13,7 +13,9 @@ from experiments.results import arguments_with_out, command, table
 from parallel_nn.reports.study_tables import measured, predicted
 from parallel_nn.studies.analysis.figures import OptimalRanks
 
-COMMON = "--size 400x200 --train-per-class 23 --batch 115 --steps 24 --repeats 3 --reduce tree"
+PLAIN = "--optimizer adam --precision float32 --no-bidirectional --no-augment"
+"""One network for all partitions: blocks of neurons cannot take the default optimiser, or two directions."""
+COMMON = f"--size 400x200 --train-per-class 23 --batch 115 --steps 24 --repeats 3 --reduce tree {PLAIN}"
 """Each step takes all 115 training images. The tree is the paper's scheme."""
 STUDIES = {
     "rows, BPTT": "--feed rows --rule bptt",

@@ -37,8 +37,8 @@ def points(name: str, repeats: int) -> Iterator[dict]:
 
 def row(point: dict) -> list:
     shape, words = SHAPES[point["shape"]]
-    low, high = point["seconds_interval"] or [point["seconds"]] * 2
-    times = f"{point['seconds']:.3f} [{low:.3f}, {high:.3f}]", f"{point['predicted_seconds']:.3f}"
+    interval = " [{:.3f}, {:.3f}]".format(*point["seconds_interval"]) if point["seconds_interval"] else ""
+    times = f"{point['seconds']:.3f}{interval}", f"{point['predicted_seconds']:.3f}"
     return ["x".join(map(str, shape)), f"`{words}`", point["ranks"], *times, f"{point['prediction_error']:+.1%}"]
 
 
@@ -51,7 +51,7 @@ def main() -> None:
     errors = [abs(point["prediction_error"]) for point in found]
     parts = [
         "# Result",
-        f"{hardware()} Medians of {arguments.repeats} runs, with 95% confidence intervals.",
+        f"{hardware()} Medians of {arguments.repeats} runs, with 95% confidence intervals in brackets.",
         table(["images", "model", "ranks", "measured (s)", "predicted (s)", "error"], map(row, found)),
         f"The median error is {statistics.median(errors):.1%}, and the largest {max(errors):.1%}.",
     ]

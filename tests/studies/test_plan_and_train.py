@@ -51,6 +51,7 @@ def trained(answer, model, options, data="data.npz"):
         ("elman --hidden 8 --steps 4 --holdout 0.25", ["", "--batch 64 --lanes 16", "--epochs 3", "--blocks 2"]),
         ("elman --hidden 8 --optimizer adam --epochs 2 --partition neurons", ["", "--blocks 8", "--lanes 2"]),
         ("elman --hidden 8 --epochs 2 --weak", [""]),
+        ("elman --hidden 8 --epochs 2 --ensemble 2 --validation 0.2", ["", "--batch 32"]),
         ("hopfield --phase store", ["", "--lanes 8", "--blocks 2"]),
         ("hopfield --rule storkey", [""]),
         ("synergetic", ["", "--lanes 2"]),
@@ -70,6 +71,13 @@ def test_the_options_of_a_plan_train_for_the_steps_that_it_priced(answer, line, 
         ]
         assert plan["options"][-2:] == ["-n", str(plan["optimal_ranks"])] and plan["startup_seconds"] > 0
         assert all(low < each["seconds"] < high for each in plan["points"] for low, high in [each["seconds_range"]])
+
+
+def test_a_forecast_is_planned_with_the_options_that_read_its_series(answer):
+    tides = RELEASED_DATA / "tides.csv"
+    answer("study", "elman", tides, "--task", "forecast", "--target", "level", "--window", 6, "--epochs", 2, *STUDY)
+    plan = answer("plan", "study", "--batch", 8)
+    assert trained(answer, "elman", plan["options"], tides)["steps"] == plan["steps"]
 
 
 def test_another_batch_gets_the_defaults_that_train_gives_it(answer):
