@@ -94,9 +94,9 @@ def load_folds(
     return (fitting.fit(division, purpose) for division in splits.folds_of(data, purpose, seed, folds, validation))
 
 
-def load_series(source: str, encoding: Encoding, later: LaterSettings | None = None) -> Series:
+def load_series(source: str, encoding: Encoding, later: LaterSettings | None = None, sequel: bool = False) -> Series:
     """Series to go on from, read as the training ones were."""
-    return later_series(read(source, Request.like_training(encoding, "ignored", later)), encoding)
+    return later_series(read(source, Request.like_training(encoding, "ignored", later)), encoding, sequel)
 
 
 def _require_divisible(data: Dataset, purpose: Task, by_class: bool) -> None:

@@ -14,6 +14,7 @@ from parallel_nn.jobs.mistakes import Gallery, gallery, regression_answers
 from parallel_nn.models.patterns import Array
 from parallel_nn.reports import run_plots
 from parallel_nn.reports.commands import training_command
+from parallel_nn.reports.forecasts import forecast_section
 from parallel_nn.reports.memories import memory_section
 from parallel_nn.reports.page import embedded, embedded_image, write_page
 from parallel_nn.reports.run_facts import data_facts, settings_in_force
@@ -35,7 +36,8 @@ def write_run_page(path: Path, run: Run, run_file: Path, data: str | None = None
     purpose = run.encoding.purpose
     pictures = Gallery([]) if purpose in ("regress", "forecast") else gallery(run, run_file, data)
     answers = regression_answers(run, run_file, data) if purpose == "regress" else None
-    remark = answers.remark if answers else pictures.remark
+    forecast = forecast_section(run, run_file, data)
+    remark = (answers or forecast or pictures).remark
     mistakes = _mistakes(run, scores)
     write_page(
         path,
@@ -59,7 +61,7 @@ def write_run_page(path: Path, run: Run, run_file: Path, data: str | None = None
         regression=answers and run_plots.against_truth(answers, run.encoding.outputs),
         memory=memory_section(run),
         notes=[spelt(note) for note in run.log.notes],
-        forecast=None,
+        forecast=forecast,
         remark=spelt(remark),
     )
     return [remark] if remark else []

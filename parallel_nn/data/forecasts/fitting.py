@@ -77,9 +77,7 @@ def apply(data: Dataset, encoding: Encoding, targets: Need, sequel: bool = False
     recipe, later = encoding.forecast, series.later_series(data, encoding, sequel)
     assert recipe
     panel = later.panel
-    own_firsts = np.flatnonzero(np.isin(panel.sources, [0] if data.starts is None else data.starts[:-1]))
-    continues = own_firsts > panel.starts[:-1]
-    firsts = np.where(continues, own_firsts, first_origins(panel, recipe.window))
+    firsts, continues = first_scored(later, recipe)
     if targets == "ignored":
         rows = np.arange(len(panel.values))
         origins = _some(data, rows[(rows >= firsts[panel.owners]) & (panel.sources != ADDED)], recipe)
@@ -96,6 +94,14 @@ def apply(data: Dataset, encoding: Encoding, targets: Need, sequel: bool = False
     if sequel and later.clock and recipe.clock and (firsts < series.first_untrained(later, recipe)).any():
         notes.append(f"{data.name} does not lie wholly after the training rows, so its error may flatter the model.")
     return replace(loaded, notes=tuple(notes), files=data.files)
+
+
+def first_scored(later: series.Series, recipe: Recipe) -> tuple[Array, Array]:
+    """Each series' first row that has a window before it, and a mask of the series that continue a training one."""
+    panel, starts = later.panel, None if later.data is None else later.data.starts
+    own_firsts = np.flatnonzero(np.isin(panel.sources, [0] if starts is None else starts[:-1]))
+    continues = own_firsts > panel.starts[:-1]
+    return np.where(continues, own_firsts, first_origins(panel, recipe.window)), continues
 
 
 def origins_from(panel: Panel, firsts: Array, recipe: Recipe, stride: int) -> Array:

@@ -105,7 +105,8 @@ def _inputs_and_targets(
     inputs = [np.clip(np.concatenate(scaled, axis=2), -LARGEST_INPUT, LARGEST_INPUT), known]
     if recipe.known:  # how they differ from those of the rows that gave the reference
         then = Past(panel, origins, recipe.span, slice(first_known, None))
-        inputs.append(known[..., : recipe.known] - then.by_rule(recipe.rule._replace(drifts=False), offsets))
+        change = known[..., : recipe.known] - then.by_rule(recipe.rule._replace(drifts=False), offsets)
+        inputs += [change, in_units(change, then.scale(recipe.rule.period)).clip(-LARGEST_INPUT, LARGEST_INPUT)]
     steps_ahead = np.maximum(0, offsets + 1)[:, None]
     inputs += [np.isnan(misses[..., :1]), np.broadcast_to(np.sqrt(steps_ahead), (*reference.shape[:2], 1))]
 

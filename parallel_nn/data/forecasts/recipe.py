@@ -90,7 +90,7 @@ class Recipe:
         if self.horizon is None:
             return columns
         phases = sum(2 * self.harmonics(cycle) for cycle in self.calendar)
-        return columns + targets * (2 + len(self.seasons)) + self.known + phases + 2
+        return columns + targets * (2 + len(self.seasons)) + 2 * self.known + phases + 2
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> Recipe:

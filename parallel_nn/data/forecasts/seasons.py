@@ -28,9 +28,8 @@ def periods(series: list[Array], clock: Clock | None) -> tuple[int, ...]:
     chance = 3 / np.sqrt(np.maximum(pairs, 1))
     lags = np.arange(len(differences))
     is_dip = (3 * lags <= max(lengths)) & (differences < np.minimum(CLEAR_DIP, 1 - 2 * chance) * peaks)
-    suggested = [
-        lag for cycle in (clock.cycles() if clock else ()) if (lag := _calendar_lag(differences, cycle / clock.seconds))
-    ]  # type: ignore[union-attr]
+    cycles = [cycle / clock.seconds for cycle in clock.cycles()] if clock else []
+    suggested = [lag for steps in cycles if (lag := _calendar_lag(differences, steps))]
     found: list[int] = []
     for lag in sorted({*suggested, *lags[2:-1][is_dip[2:-1]].tolist()}):
         left = min((differences[period] for period in found), default=np.inf)
@@ -41,7 +40,8 @@ def periods(series: list[Array], clock: Clock | None) -> tuple[int, ...]:
                 abs(lag - each) <= lag / 8 for each in suggested
             )
             is_period = is_lowest and differences[lag] < (LONGER_GAIN - chance[lag]) * left - 1e-3
-        found += [lag] * bool(is_period)
+        if is_period:  # a shorter lag that does not divide it was only a likeness within the season
+            found = [*(period for period in found if period in suggested or lag % period == 0), lag]
     return tuple(found[:MOST_PERIODS])
 
 
