@@ -123,14 +123,20 @@ def _series(table: Table, schema: Schema, keep: Names, request: Request) -> Sche
             replace(schema, ignore=(*schema.ignore, *keep, *known)),
             [name for name in free if is_identifier(table, name)],
         )
-    free = [name for name in free if table.is_numeric(name) and table.distinct(name)]
-    measured = [name for name in free if not is_identifier(table, name) and not times.tells_time(table, name)]
-    target = schema.target or tuple(measured if len(schema.columns) > 1 else free)
-    if not target:
-        raise InputError(f"{table.name} has no numbers to forecast among {listed(schema.columns)}.")
+    target = schema.target or _measured(table, free)
     for name in (*keep, *known):
         limits.require_categories(0 if table.is_numeric(name) else table.distinct(name), name)
     return replace(schema, target=target, known=known, inputs=(*target, *keep, *known))
+
+
+def _measured(table: Table, free: list[str]) -> Names:
+    """What a series forecasts unless told: its numbers, other than those that count or time its rows."""
+    names = [name for name in free if table.is_numeric(name) and table.distinct(name)]
+    if len(table.columns) > 1:
+        names = [name for name in names if not is_identifier(table, name) and not times.tells_time(table, name)]
+    if not names:
+        raise InputError(f"{table.name} has no numbers to forecast among {listed(list(table.columns))}.")
+    return tuple(names)
 
 
 def _with_target(table: Table, schema: Schema, keep: Names, request: Request) -> Schema:
