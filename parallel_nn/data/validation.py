@@ -24,7 +24,8 @@ def validated_on(data: Split, own: Loaded) -> Split:
     if data.encoding.purpose == "classify-steps":
         patterns = training_windows(patterns, data.encoding.settings)
     notes, files = tuple(dict.fromkeys(data.notes + own.notes)), data.files + own.files
-    return replace(data, train=end_to_end(data.train, patterns), validation=len(patterns), notes=notes, files=files)
+    train, validating = end_to_end(data.train, patterns), own if data.encoding.purpose == "forecast" else None
+    return replace(data, train=train, validation=len(patterns), notes=notes, files=files, validating=validating)
 
 
 def end_to_end(first: Patterns, second: Patterns) -> Patterns:

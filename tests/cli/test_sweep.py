@@ -88,6 +88,24 @@ def test_real_targets_are_ranked_by_their_least_error(call, task):
     assert again(call, result) == result["weights_sha256"]
 
 
+def test_a_forecast_is_scored_on_own_validation_data_in_its_units(call):
+    wave = pd.DataFrame({"y": 500 + 100 * np.sin(np.arange(260) / 3)})
+    wave[:200].to_csv("early.csv", index=False)
+    wave[200:].to_csv("late.csv", index=False)
+    words = (
+        "--task forecast --horizon 4 --epochs 5 --validate-on late.csv --test late.csv --vary hidden 4 8 --combine 2"
+    )
+    result = call("sweep", "elman", "early.csv", *words.split(), "--out", "found", "-n", 1)
+    assert result["validation_score"] > 1 and again(call, result) == result["weights_sha256"]
+
+
+def test_a_class_at_each_step_is_scored_by_steps(call):
+    x = np.random.default_rng(0).normal(size=(12, 30, 1))
+    np.savez("steps.npz", x=x, y=(x[..., 0] > 0).astype(int))
+    words = "--task classify-steps --epochs 60 --vary hidden 4 8 --learning-rate 0.03 --combine 2"
+    assert call("sweep", "elman", "steps.npz", *words.split(), "--out", "found", "-n", 1)["validation_score"] > 0.9
+
+
 def test_a_trial_that_is_refused_or_diverges_is_a_row_with_its_reason(call):
     words = "--epochs 2 --activation relu --optimizer sgd --clip 0 --vary cell elman gru --vary learning-rate 0.01 1e9"
     result = call("sweep", "elman", "digits.npz", *words.split(), "--hidden", 8, "--out", "found", "-n", 1)

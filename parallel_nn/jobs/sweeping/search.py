@@ -17,7 +17,6 @@ from parallel_nn.cluster.running import Placement
 from parallel_nn.data.dataset import Split
 from parallel_nn.errors import InputError, Stopped, setting
 from parallel_nn.jobs import farming as farms
-from parallel_nn.jobs import ranks
 from parallel_nn.jobs.resuming import data_digest
 from parallel_nn.jobs.sweeping import combining, halving
 from parallel_nn.jobs.sweeping.fits import Fitter, Scored, badness, held_out, summed
@@ -31,6 +30,9 @@ from parallel_nn.storage import claims
 from parallel_nn.storage.claims import Claim
 from parallel_nn.storage.runs import Run, Sources, read_run
 from parallel_nn.storage.sweeps import BEST, Fit, Losses, Outcome, SweepFolder
+
+SHARED_SECONDS = 3.0
+"""A winner that trains in less is left to the master. Ranks would save it little, and on a busy machine delay it."""
 
 
 @dataclass(frozen=True)
@@ -198,7 +200,7 @@ class _Search:
     def _train_winner(self, team: Team, members: Sequence[int], best: Path) -> None:
         fitter, data = self.fitter, self.data
         settings = combining.settings_for(members, fitter)
-        helps = ranks.for_training(untrained(fitter.model, settings, data), data.train, fitter.running, team.size) > 1
+        is_long = farms.expected_seconds(untrained(fitter.model, settings, data)) > SHARED_SECONDS
         with claims.borrowing(self.claim):
             train(
                 *(fitter.model, settings, data),
@@ -206,6 +208,6 @@ class _Search:
                 out=best,
                 resume=best.exists(),
                 sources=self.sources,
-                placement=Placement(team=team if helps else Team(stop=team.stop)),
+                placement=Placement(team=team if is_long else Team(stop=team.stop)),
                 listener=self._tell,
             )
