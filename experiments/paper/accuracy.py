@@ -20,10 +20,9 @@ from parallel_nn.settings.elman import ElmanSettings
 from parallel_nn.settings.words import option_words
 
 SIZES = ("32x24", "64x48")
-CELLS = ({}, {"activation": "relu"}, {"cell": "gru"})
 CANDIDATES = [
-    {"feed": feed, **cell, "hidden": 64, "bidirectional": True, "readout": "max", "shift": 0.125}
-    for feed, cell in itertools.product(("rows", "columns"), CELLS)
+    {"feed": feed, "activation": activation, "hidden": 64, "bidirectional": True, "readout": "max", "shift": 0.125}
+    for feed, activation in itertools.product(("rows", "columns"), ("tanh", "relu"))
 ]
 
 
@@ -53,10 +52,11 @@ trials = [
     for options in CANDIDATES
 ]
 score, *chosen = max(trials, key=lambda trial: trial[0])
-print(f"The best of {len(trials)} candidates scores {score:.1%} in cross-validation. It is the last network below.\n")
+print(f"The best of {len(trials)} candidates scores {score:.1%} in cross-validation. It is the first network below.\n")
 print("| Settings | Mean of five seeds | Range |\n|---|---|---|")
-for size, options in [("400x200", {}), ("400x200", {"preset": "paper"}), chosen]:
-    report(size, options)
+report(*chosen)
 data = split("400x200")
 machine = SVC(C=10).fit(data.train.flat(), data.train.targets)
 print(f"| RBF SVC, C = 10, 400x200 | {machine.score(data.test.patterns.flat(), data.test.patterns.targets):.1%} | |")
+for options in ({"preset": "paper"}, {}):
+    report("400x200", options)
