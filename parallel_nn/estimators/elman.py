@@ -148,7 +148,7 @@ class Network(Estimator):
         changes |= {"validation": 0.0, "split": None}
         if not self.__sklearn_is_fitted__():
             return changes
-        self._require_unchanged(*ElmanSettings.NETWORK, "optimizer")
+        self._require_unchanged(*ElmanSettings.NETWORK, "optimizer", "drift")
         left_open = {name for name, value in self._keywords().items() if value is None} - {"batch", "lanes"}
         last = self.run_.settings_as(ElmanSettings)
         kept = {name: value for name, value in asdict(last).items() if name in left_open}

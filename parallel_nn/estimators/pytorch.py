@@ -143,6 +143,7 @@ def _settings_of(rnn: Any, linear: Any, readout: str | None) -> dict[str, Any]:
         "bidirectional": rnn.bidirectional,
         "activation": getattr(rnn, "nonlinearity", "tanh"),
         "readout": given.readout,
+        "augment": False,
     }
 
 
