@@ -10,6 +10,8 @@ import numpy as np
 import pandas as pd
 
 from parallel_nn.cluster.running import Placement
+from parallel_nn.data.forecasts.fitting import origins_from
+from parallel_nn.data.forecasts.series import first_untrained
 from parallel_nn.data.loading import load_series, load_training
 from parallel_nn.jobs import forecasting
 from parallel_nn.jobs.training import train
@@ -80,12 +82,13 @@ def trained(case: Case, seed: int, **settings: Any) -> Run:
 def held_by_intervals(case: Case, run: Run, folder: Path) -> np.ndarray:
     """Whether its interval holds each test value. The intervals' widths come from the training rows alone."""
     series, recipe = load_series(str(case.path), run.encoding), forecasting.recipe_of(run)
-    panel, firsts, horizon = series.panel, forecasting.first_untrained(series, recipe), recipe.horizon or 1
+    panel, firsts, horizon = series.panel, first_untrained(series, recipe), recipe.horizon or 1
     rows = panel.sources[(np.arange(len(panel.sources)) < firsts[panel.owners]) & (panel.sources >= 0)]
-    pd.read_csv(case.path).iloc[rows].to_csv(folder / "start.csv", index=False)
+    lines = pd.read_csv(case.path, header=None, dtype=str)
+    lines.iloc[[0, *(rows + 1)]].to_csv(folder / "start.csv", header=False, index=False)
     start = load_series(str(folder / "start.csv"), run.encoding)
     widths = forecasting.widths(forecasting.trial(run, start, lambda note: None), horizon, SHARE, print)
-    ahead = forecasting.outlook(run, series, forecasting.fitting.origins_from(panel, firsts, recipe, horizon), horizon)
+    ahead = forecasting.outlook(run, series, origins_from(panel, firsts, recipe, horizon), horizon)
     truth, (lower, upper) = ahead.truth, forecasting.bounds(ahead, widths)
     return ((lower <= truth) & (truth <= upper))[~np.isnan(truth)]
 

@@ -29,8 +29,8 @@ def warnings(scores: Assessment | None) -> list[str]:
         return []
     return [
         f"On the rows that were tested, the network loses to simply repeating {scores.baseline}: its RMSE is "
-        f"{scores.rmse:.4g}, against {scores.baseline_rmse:.4g}. Use that instead, or try {setting('horizon')} and "
-        f"{setting('known')}."
+        f"{scores.rmse:.4g}, against {scores.baseline_rmse:.4g}. Use that instead, or give the network more to go "
+        f"on: more rows, {setting('known')} inputs or a {setting('horizon')}."
     ]
 
 

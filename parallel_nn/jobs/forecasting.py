@@ -26,6 +26,8 @@ TRIAL_ORIGINS, TRIAL_ROWS = 2000, 1_000_000
 """At most so many origins are tried, with so many rows around them in all."""
 LEAST_ORIGINS = 3
 """Fewer say too little about a step ahead."""
+MOST_MARGIN = 0.25
+"""Of the share that an interval may miss."""
 
 Tell = Callable[[str], None]
 
@@ -149,8 +151,9 @@ def widths(tried: Trial, steps: int, share: float, tell: Tell) -> Array:
     """How far (steps, targets) an interval reaches to each side, in units of an origin's scale.
 
     It is c g(h). The mean absolute error g of each step ahead h is made to rise with h, and beyond the steps that could
-    be tried it grows as the root of h. c is the quantile of all errors over their g that split conformal prediction
-    takes. Sharing it among the steps makes do with few origins.
+    be tried it grows as the root of h. c is a quantile of all errors over their g, as in split conformal prediction;
+    sharing it among the steps makes do with few origins. Forecasts that overlap err alike, so the quantile is raised by
+    its standard error for as many as do not overlap.
     """
     panel, recipe = tried.series.panel, recipe_of(tried.run)
     origins = fitting.origins_from(panel, tried.firsts, recipe, 1)
@@ -169,7 +172,7 @@ def widths(tried: Trial, steps: int, share: float, tell: Tell) -> Array:
     if tested < steps:
         tell(f"The rows allow errors to be measured only {tested:,} step(s) ahead. Later intervals are extrapolated.")
     usual = _rising(mean(errors.swapaxes(0, 1))[:, 0], (~np.isnan(errors)).sum(axis=0))
-    level = min(1.0, share * (have + 1) / have)
+    level = share + min(MOST_MARGIN * (1 - share), math.sqrt(share * (1 - share) * tested / len(origins)))
     factor = np.nanquantile(in_units(errors, usual), level, axis=(0, 1), method="inverted_cdf")
     later = np.sqrt(np.arange(tested + 1, steps + 1) / tested)[:, None]
     return factor * np.concatenate([usual, usual[-1] * later])

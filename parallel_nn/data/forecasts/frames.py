@@ -18,15 +18,20 @@ def as_table(x: Any, request: Request) -> tuple[Any, Request]:
     settings, like = request.settings, request.like
     has_roles = settings.sequence or settings.known or settings.keep or (settings.target and not like)
     if _is_many(x, bool(settings.horizon or has_roles)):
-        frames = [_frame(each, request) for each in x]
-        if any(list(frame.columns) != list(frames[0].columns) or SERIES in frame.columns for frame in frames):
-            raise InputError(f"The series of X must have the same columns, and none named {SERIES!r}.")
-        table = pd.concat(frames, keys=range(len(frames)), names=[SERIES]).reset_index(SERIES)
-        return table, replace(request, settings=replace(settings, sequence=(SERIES,)))
+        return _stacked(x, request), replace(request, settings=replace(settings, sequence=(SERIES,)))
+    if like and like.schema and type(x) is np.ndarray and x.ndim == 2 and like.schema.columns == _names(x.shape[1]):
+        return _frame(x, request), request  # as the training array, with the columns that were not used
     is_frame = hasattr(x, "iloc")
     if (is_frame and (has_roles or settings.horizon)) or (has_roles and not like):
         return _frame(x, request), request
     return x.sort_index(kind="stable") if _has_dates(x) else x, request
+
+
+def _stacked(series: Any, request: Request) -> pd.DataFrame:
+    frames = [_frame(each, request) for each in series]
+    if any(list(frame.columns) != list(frames[0].columns) or SERIES in frame.columns for frame in frames):
+        raise InputError(f"The series of X must have the same columns, and none named {SERIES!r}.")
+    return pd.concat(frames, keys=range(len(frames)), names=[SERIES]).reset_index(SERIES)
 
 
 def with_index(data: Dataset, x: Any) -> Dataset:
@@ -43,6 +48,8 @@ def _has_dates(x: Any) -> bool:
 
 def _is_many(x: Any, is_expected: bool) -> bool:
     """Items of one length could be the steps of one series, and are so unless a keyword suggests otherwise."""
+    if isinstance(x, np.ndarray):
+        return x.ndim == 3 and is_expected and len(x) > 1
     if not isinstance(x, list | tuple) or not len(x) or not all(np.ndim(each) for each in x):
         return False
     return len(set(map(len, x))) > 1 or np.ndim(x[0]) > 1 or (is_expected and hasattr(x[0], "ndim"))
@@ -55,9 +62,9 @@ def _frame(x: Any, request: Request) -> pd.DataFrame:
         if values.ndim not in (1, 2):
             raise InputError(f"A series is (steps,) or (steps, columns), and X has one of shape {values.shape}.")
         values = values.reshape(len(values), -1)
-        names = [f"y{n + 1}" for n in range(values.shape[1])] if values.shape[1] > 1 else [getattr(x, "name", None)]
+        names: tuple[Any, ...] = _names(values.shape[1]) if values.shape[1] > 1 else (getattr(x, "name", None),)
         if like and len(like.columns or ()) == len(names) == 1:
-            names = list(like.outputs)
+            names = like.outputs
         x = pd.DataFrame(values, x.index if hasattr(x, "iloc") else None, [name or "y" for name in names])
     if isinstance(x.index, pd.PeriodIndex):
         x = x.to_timestamp()
@@ -66,3 +73,7 @@ def _frame(x: Any, request: Request) -> pd.DataFrame:
     if levels := [name for name in x.index.names if name is not None and name not in x.columns]:
         x = x.reset_index(levels)
     return x
+
+
+def _names(columns: int) -> tuple[str, ...]:
+    return tuple(f"y{n + 1}" for n in range(columns))
