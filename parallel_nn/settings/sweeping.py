@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from parallel_nn.settings.options import Settings, option
 
 MOST_TRIALS = 10_000
-USUAL_MEMBERS = 5
+USUAL_MEMBERS = 8
 
 
 @dataclass(frozen=True, kw_only=True)

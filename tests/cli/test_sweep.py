@@ -57,6 +57,7 @@ def test_ranks_groups_and_the_printed_command_change_no_bit(call):
     assert trials("one") == trials("three")
     assert one["weights_sha256"] == json.loads(grouped.stdout)["weights_sha256"] == again(call, one)
     assert [row["trainings"] for row in trials("one")] == ["6"] * 3 + ["1"] * 3
+    assert one["validation_score"] >= float(trials("one")[0]["score"])
     page = Path("one/index.html").read_text()
     assert one["command"] in page and page.count("<circle") == 6
     assert all(words in page for words in ("Which settings mattered", "speed-up of", "stopped after round 1"))
@@ -67,7 +68,7 @@ def test_the_default_sweep_ends_in_an_ensemble_that_like_trains_again(call):
     np.savez("waves.npz", x=x, y=np.arange(24) // 12)
     result = call("sweep", "elman", "waves.npz", "--epochs", 40, "--hidden", 8, "--out", "found", "-n", 1)
     assert result["best"]["ensemble"] == len(result["best_trials"]) > 1 and "--like" in result["command"]
-    assert result["validation_score"] >= float(trials("found")[0]["score"]) and "epochs" not in trials("found")[0]
+    assert "epochs" not in trials("found")[0]
     assert again(call, result) == result["weights_sha256"]
 
 
