@@ -262,3 +262,11 @@ def test_the_page_draws_the_forecast_its_interval_and_the_baseline_over_the_trut
     Path("run.csv").rename("moved.csv")
     call("report", "run.h5", "--out", "page.html", "--overwrite")
     assert "cannot be drawn" in call.said and "the value 7 steps before" in Path("page.html").read_text()
+
+
+@pytest.mark.parametrize(("name", "first", "order"), [("day", 45_000, 7), ("week", 1, -1), ("cycle", 1, 1)])
+def test_a_number_tells_the_time_of_many_series(call, name, first, order):
+    frame = pd.DataFrame({"shop": np.repeat(["a", "b"], 20), name: first + np.arange(40) % 20, "v": np.arange(40) ** 2})
+    train(call, frame.iloc[(np.arange(40) * order - (order < 0)) % 40], "--sequence", "shop", "--epochs", 1)
+    result = call("forecast", "run.h5", "run.csv")
+    assert (result["columns"], result["times"]) == (["v"], [str(first + 20)] * 2)

@@ -15,6 +15,8 @@ from parallel_nn.errors import InputError, setting
 
 _TARGET_NAMES = ("target", "label", "labels")
 _LIKELY_TARGET_NAMES = ("class", "y", "species", "outcome", "diagnosis", "category")
+_LONGEST_ROUND = 366
+"""No part of the calendar counts further."""
 _THINGS = {"sample", "row", "record", "case", "serial", "subject", "patient", "participant", "user", "customer"}
 _THINGS |= {"sequence", "seq", "recording", "series", "utterance", "session", "trial", "instance"}
 _IDENTIFIERS = {"index", "idx", "rownames", "unnamed0", "filename", "file", *_THINGS}
@@ -76,10 +78,24 @@ def _given(table: Table, request: Request, rows: Rows) -> tuple[Schema, Names]:
 def with_time(table: Table, schema: Schema, inputs: Collection[str]) -> Schema:
     """The schema with the columns, other than `inputs`, that put the rows of a series or of recordings in order."""
     free = [name for name in schema.free if name not in inputs]
-    return replace(
-        schema,
-        time=tuple(_time_of_series(table, free) if schema.rows == "series" else _time_of_steps(table, schema, free)),
-    )
+    if schema.rows != "series":
+        return replace(schema, time=tuple(_time_of_steps(table, schema, free)))
+    found = _time_of_series(table, free)
+    return replace(schema, time=tuple(found or (_counter_of_series(table, schema, free) if schema.sequence else ())))
+
+
+def _counter_of_series(table: Table, schema: Schema, free: list[str]) -> list[str]:
+    """Among many series, a number such as the week that comes once in each, and that does not go round."""
+    owners = checks.owners(table, schema)
+    order = np.argsort(owners, kind="stable")
+    for name in [name for name in free if times.is_calendar_name(name) and table.is_clean(name)]:
+        values = table.numbers(name)
+        steps = np.diff(values[order])[np.diff(owners[order]) == 0]
+        is_once = table.joint_keys((*schema.sequence, name)).max() + 1 == len(table)
+        if is_once and ((steps > 0).all() or (steps < 0).all() or values.max() > _LONGEST_ROUND):
+            return [name]
+    within = np.diff(owners) == 0
+    return [name for name in free[:1] if len(free) + len(schema.target) > 1 and checks.counts_rows(table, name, within)]
 
 
 def _time_of_series(table: Table, free: list[str]) -> list[str]:
