@@ -35,14 +35,17 @@ def _forecast(arguments: argparse.Namespace, console: Console) -> dict[str, Any]
     series = load_series(arguments.data, trained.encoding, LaterSettings.pick(vars(arguments)))
     assert series.data
     console.note(*series.data.notes, *warnings(trained.assessment))
-    result, targets = (
-        forecast(trained, series, arguments.steps, arguments.interval, console.note),
-        trained.encoding.outputs,
-    )
+    result = forecast(trained, series, arguments.steps, arguments.interval, console.note)
+    targets, steps, horizon = trained.encoding.outputs, int(result.steps[-1]), trained.encoding.settings.horizon or 1
+    if steps > horizon:
+        console.note(
+            f"The model learned {horizon} step(s) ahead, so its own forecasts are fed back in, and no test has scored "
+            f"that. Training with --horizon {steps} learns and scores all steps."
+        )
 
     columns: dict[str, Sequence[Any]] = {"step": result.steps.tolist()}
     columns |= predict.target_columns(targets, result.values)
-    figures = {"steps": int(result.steps[-1]), "columns": targets, "forecast": result.values}
+    figures = {"steps": steps, "columns": targets, "forecast": result.values}
     if result.lower is not None and result.upper is not None:
         columns |= predict.target_columns(targets, result.lower, "lower")
         columns |= predict.target_columns(targets, result.upper, "upper")
