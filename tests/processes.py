@@ -27,6 +27,7 @@ def run(command, *, status=0, timeout=180, env=None, **options):
         command, capture_output=True, text=True, timeout=timeout, env=environment, stdin=subprocess.DEVNULL, **options
     )
     assert status is None or done.returncode == status, f"exit {done.returncode}\n{done.stdout}\n{done.stderr}"
+    assert "\ufdd0" not in done.stdout + done.stderr, "a setting's name was shown without being spelt"
     return done
 
 

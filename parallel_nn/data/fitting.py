@@ -158,7 +158,7 @@ def require_classes(data: Dataset, purpose: Task) -> None:
 
 
 def _check_classes(data: Dataset, found: tuple[Label, ...], purpose: Task) -> None:
-    way_out = "For a quantity, give --task regress; for another column, --target."
+    way_out = f"For a quantity, give {setting('task')} regress; for another column, {setting('target')}."
     if len(found) > limits.CLASSES and purpose != "store":
         raise InputError(f"{data.name} has {len(found):,} classes, above the limit of {limits.CLASSES:,}. {way_out}")
     values = [value_of(label) for label in found]
@@ -179,8 +179,9 @@ def _real_targets(data: Dataset) -> Array:
         y = np.ascontiguousarray(data.targets, np.float64)
     except (ValueError, TypeError):
         raise InputError(
-            f"The targets of {data.name} are labels such as {listed(data.targets.ravel()[:1])}, and --task regress "
-            "needs numbers. Give --task classify."
+            f"The targets of {data.name} are labels such as {listed(data.targets.ravel()[:1])}, and "
+            f"{setting('task')} regress "
+            f"needs numbers. Give {setting('task')} classify."
         ) from None
     require_finite(f"{data.name}: y", y)
     return y[..., None] if y.ndim == (2 if data.per_step and data.starts is None else 1) else y
@@ -268,7 +269,11 @@ def _shaped(name: str, patterns: Patterns, encoding: Encoding, any_length: bool)
         return replace(patterns, x=values.array(), file=values.file)
     if any_length and len(have) == 1 and want[1:] == (1,):
         return replace(patterns, x=patterns.x[..., None], file=None)
-    way_out = "Train with --size to have every image resized." if encoding.kind == "images" else "Give data like that."
+    way_out = (
+        f"Train with {setting('size')} to have every image resized."
+        if encoding.kind == "images"
+        else "Give data like that."
+    )
     raise InputError(f"{name} has patterns of shape {have}, but the model was trained on shape {want}. {way_out}")
 
 

@@ -87,7 +87,7 @@ def load_folds(
 ) -> Iterator[Split]:
     """Splits in which every pattern is tested once: stratified, with groups whole, and each fitted anew."""
     if purpose == "forecast":
-        raise InputError("Folds would shuffle a series across time. Give --holdout to test on its end.")
+        raise InputError(f"Folds would shuffle a series across time. Give {setting('holdout')} to test on its end.")
     data = fitting.in_hand(read(source, Request.training(settings, purpose)))
     data = step_classes.with_windows(data) if purpose == "classify-steps" else data
     _require_divisible(data, purpose, True)
@@ -101,6 +101,6 @@ def load_series(source: str, encoding: Encoding, later: LaterSettings | None = N
 
 def _require_divisible(data: Dataset, purpose: Task, by_class: bool) -> None:
     if data.settings.stride and not data.settings.window:
-        raise InputError("--stride is the distance between windows. Give --window with it.")
+        raise InputError(f"--stride is the distance between windows. Give {setting('window')} with it.")
     if by_class:
         fitting.require_classes(data, purpose)

@@ -147,11 +147,11 @@ def _set_aside(data: Dataset, strata: Array, rows: Array, share: float, seed: in
 def _after_first_of_each_class(data: Dataset, purpose: Task, strata: Array, count: int) -> Array:
     if data.targets is None or purpose == "regress" or data.per_step:
         raise InputError(
-            f"--train-per-class needs classes of whole patterns, and {data.name} gives none. Use --holdout."
+            f"--train-per-class needs classes of whole patterns, and {data.name} gives none. Use {setting('holdout')}."
         )
     held = after_first(strata, count)
     if data.groups is not None and np.intersect1d(data.groups[held], data.groups[~held]).size:
-        raise InputError("--train-per-class would put one group on both sides of the split. Use --holdout.")
+        raise InputError(f"--train-per-class would put one group on both sides of the split. Use {setting('holdout')}.")
     if not held.any():
         data.notes.append(f"No class has more than {count} patterns, so none is left to test on.")
     return held
@@ -279,7 +279,7 @@ def _deal_groups(strata: Array, groups: Array, shares: Array, seed: int) -> Arra
     if len(members) < len(shares):
         raise InputError(
             f"The data is to be split {len(shares)} ways, but has only {len(members)} group(s), and a group is never "
-            "divided. Name another column with --group, or give the test data with --test."
+            f"divided. Name another column with {setting('group')}, or give the test data with {setting('test')}."
         )
     wanted = np.outer(shares, np.bincount(strata))
     dealt, parts = np.zeros_like(wanted), np.empty(len(strata), np.int64)

@@ -1,7 +1,6 @@
 """An estimator's keywords, made from the settings that the command line has as options."""
 
 import inspect
-import re
 from collections.abc import Callable, Collection
 from dataclasses import Field, dataclass, fields
 from functools import wraps
@@ -53,8 +52,7 @@ def give_keywords(estimator: Any, settings: list[Field[Any]], **defaults: Any) -
 
 def in_python(text: str) -> str:
     """A message with its settings spelt as keywords, such as `learning_rate`."""
-    text = spelt(text, "`{}`".format)
-    return re.sub(r"(?<![\w'\"-])(?<!train )--([a-z][a-z-]*)", lambda found: f"`{found[1].replace('-', '_')}`", text)
+    return spelt(text, "`{}`".format)
 
 
 def spelling_keywords(method: Callable[P, T]) -> Callable[P, T]:

@@ -32,9 +32,11 @@ class ReadingSettings(Settings):
     """What can be done to each pattern alone, and so what `prepare` takes."""
 
     size: str | None = option(None, "Resize every image to this.", metavar="WIDTHxHEIGHT")
-    crop: bool = option(False, "Crop each image to its ink, then resize it: to 32x32 without --size.")
+    crop: bool = option(False, f"Crop each image to its ink, then resize it: to 32x32 without {setting('size')}.")
     binarize: bool = option(False, "Turn each image into ink and ground, whatever the light and the paper.")
-    ink: Literal["dark", "light"] | None = option(None, "For --binarize and --crop; left out, it is found out.")
+    ink: Literal["dark", "light"] | None = option(
+        None, f"For {setting('binarize')} and {setting('crop')}; left out, it is found out."
+    )
     colour: bool = option(False, "Keep red, green and blue instead of one grey level.")
     target: tuple[str, ...] | None = option(
         None,
@@ -73,7 +75,9 @@ class ReadingSettings(Settings):
         except re.error as error:
             raise InputError(f"{setting('label_from')} {self.label_from} is no regular expression: {error}.") from None
         if self.binarize and self.colour:
-            raise InputError("--binarize leaves no colour to keep. Give --binarize or --colour, not both.")
+            raise InputError(
+                f"--binarize leaves no colour to keep. Give {setting('binarize')} or {setting('colour')}, not both."
+            )
 
     @property
     def sides(self) -> tuple[int, int] | None:
@@ -109,7 +113,9 @@ class DataSettings(ReadingSettings):
         if self.holdout is not None and self.holdout >= 1 and not self.holdout.is_integer():
             raise InputError(f"--holdout must be a fraction below 1 or a whole number of patterns, not {self.holdout}.")
         if self.holdout is not None and self.train_per_class is not None:
-            raise InputError("--holdout and --train-per-class each choose the test patterns. Give one of them.")
+            raise InputError(
+                f"--holdout and {setting('train_per_class')} each choose the test patterns. Give one of them."
+            )
 
 
 @dataclass(frozen=True, kw_only=True)

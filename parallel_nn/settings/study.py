@@ -49,7 +49,7 @@ class StudySettings(Settings):
     )
     weak: bool = option(False, "Weak scaling: the patterns and the batch grow with the ranks.")
     patterns_per_rank: int | None = option(
-        None, "For --weak. Default: all patterns, divided by the largest rank count.", least=1
+        None, f"For {setting('weak')}. Default: all patterns, divided by the largest rank count.", least=1
     )
     reduce: tuple[Route, ...] | None = option(
         None, "The routes to compare: tree, star, sharded, or auto, which is the default.", metavar="NAME[,NAME...]"
@@ -74,7 +74,9 @@ class StudySettings(Settings):
             if getattr(self, name) == ():
                 raise InputError(f"{flag(name)} is empty. Give at least one value, or leave it out.")
         if self.patterns_per_rank and not self.weak:
-            raise InputError("--patterns-per-rank sizes a study of weak scaling. Add --weak, or leave it out.")
+            raise InputError(
+                f"--patterns-per-rank sizes a study of weak scaling. Add {setting('weak')}, or leave it out."
+            )
         target = setting("target_accuracy")
         if len(self.batch or ()) > 1 and not self.target_accuracy:
             raise InputError(f"Batches learn differently, so they compare only at one accuracy. Add {target}.")

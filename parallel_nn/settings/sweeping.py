@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from parallel_nn.errors import setting
 from parallel_nn.settings.options import Settings, option
 
 MOST_TRIALS = 10_000
@@ -23,7 +24,8 @@ class SweepSettings(Settings):
     halving: bool = option(True, "Stop weak trials early. With --no-halving every trial gets all folds and seeds.")
     combine: int | None = option(
         None,
-        f"End in an ensemble of up to K trials, if it validates as well. Default: {USUAL_MEMBERS}; 1 with --vary.",
+        f"End in an ensemble of up to K trials, if it validates as well. Default: {USUAL_MEMBERS}; "
+        f"1 with {setting('vary')}.",
         least=1,
         most=64,
         metavar="K",

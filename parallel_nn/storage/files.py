@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from parallel_nn.errors import InputError, JobError
+from parallel_nn.errors import InputError, JobError, setting
 from parallel_nn.storage.claims import Claim, claiming, held
 
 
@@ -118,7 +118,7 @@ def _require_replaceable(path: Path, overwrite: bool) -> None:
     if path.exists() and not path.is_file():
         raise InputError(f"{path} is a folder or a device. Give the name of a file.")
     if path.exists() and not overwrite:
-        raise InputError(f"{path} exists already. Pass --overwrite to replace it, or choose another name.")
+        raise InputError(f"{path} exists already. Pass {setting('overwrite')} to replace it, or choose another name.")
 
 
 def require_distinct(output: Path, *inputs: str | Path | None) -> None:

@@ -14,7 +14,7 @@ from parallel_nn.storage.runs import read_run
 from tests.cluster import kills
 from tests.processes import PROGRAM, Job, mpiexec, run, run_cli
 
-ENDLESS = ["train", "elman", "digits", "--epochs", "100000", "--out", "run.h5"]
+ENDLESS = ["train", "elman", "digits", "--epochs", "100000", "--lanes", "4", "--out", "run.h5"]
 STARTS = {
     "-n": lambda words: [*PROGRAM, *words, "-n", "3"],
     "mpiexec": lambda words: [*mpiexec(3), *PROGRAM, *words],

@@ -7,7 +7,7 @@ from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from itertools import groupby, pairwise
 
-from parallel_nn.errors import InputError
+from parallel_nn.errors import InputError, setting
 
 
 def split(count: int, holders: int) -> tuple[range, ...]:
@@ -29,7 +29,7 @@ class Grid:
     def of(cls, ranks: int, lanes: int, parts: int, *, pipelined: bool = False, dedicated: bool = False) -> Grid:
         """The grid whose busiest rank has the least work; among equals, the squarest."""
         if pipelined and dedicated:
-            raise InputError("A pipeline of layers has no use for --dedicated-master. Leave it out.")
+            raise InputError(f"A pipeline of layers has no use for {setting('dedicated_master')}. Leave it out.")
         if pipelined:
             return cls(split(lanes, 1), split(parts, min(ranks, parts)))
         spare = int(dedicated and ranks > 1)  # a dedicated master is a row without lanes

@@ -13,7 +13,7 @@ from functools import cache
 from pathlib import Path
 
 from parallel_nn.cluster.launch.environment import ONE_THREAD, RANK_VARIABLES
-from parallel_nn.errors import InputError
+from parallel_nn.errors import InputError, setting
 
 _OUTER_LAUNCHERS = ("PMI_", "PMIX_", "OMPI_COMM_", "OMPI_MCA_ess", "OMPI_MCA_orte", "SLURM_", "PBS_", "PALS_")
 """The prefixes of variables that would make mpiexec reach for other hosts, or its ranks join another job."""
@@ -50,7 +50,10 @@ class LaunchCommand:
         if hostfile is None:
             return cls(words, is_local=launcher is None)
         if launcher is not None or not words:
-            raise InputError("--hostfile is for this environment's mpiexec. Name the file in --launcher instead.")
+            raise InputError(
+                f"{setting('hostfile')} is for this environment's mpiexec. "
+                f"Name the file in {setting('launcher')} instead."
+            )
         if not Path(hostfile).is_file():
             raise InputError(f"The hostfile {hostfile} does not exist.")
         return cls((*words, "-hostfile", hostfile), is_local=False)

@@ -17,7 +17,7 @@ from typing import TYPE_CHECKING, NoReturn
 from parallel_nn.cluster.launch import messages, process
 from parallel_nn.cluster.launch.environment import current_launch
 from parallel_nn.cluster.launch.messages import Answer, Dismissal, Failure, Stop, Task
-from parallel_nn.errors import ForeseenError, InputError, JobError
+from parallel_nn.errors import ForeseenError, InputError, JobError, setting
 
 if TYPE_CHECKING:
     from parallel_nn.cluster.comm.team import Team
@@ -68,7 +68,7 @@ def _answer(task: Task, team: Team, ranks: int) -> Answer:
         if team.size != ranks:
             raise InputError(
                 f"{ranks} ranks were asked of the launcher, and the job has {team.size}. "
-                "Give --launcher an MPI launcher, without a rank count of its own."
+                f"Give {setting('launcher')} an MPI launcher, without a rank count of its own."
             )
         return Answer(task.function(team))
     except ForeseenError as error:

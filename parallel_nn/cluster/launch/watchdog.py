@@ -13,7 +13,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, NoReturn
 
-from parallel_nn.errors import ForeseenError, JobError, RankLost
+from parallel_nn.errors import ForeseenError, JobError, RankLost, setting
 from parallel_nn.settings.running import RunSettings
 
 TICK_SECONDS = 0.2
@@ -131,7 +131,7 @@ class Watchdog:
             self.fail(
                 JobError(
                     f"rank {rank} has been silent for {self._timeout:g} s: it is stopped, or its host or link is down. "
-                    "A run with a checkpoint goes on with --resume; --timeout sets the wait."
+                    f"A run with a checkpoint goes on with {setting('resume')}; {setting('timeout')} sets the wait."
                 )
             )
 

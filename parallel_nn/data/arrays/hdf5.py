@@ -19,7 +19,7 @@ from parallel_nn.data.dataset import Dataset, Request, reading
 from parallel_nn.data.encoding import Ink, Kind, schema_of_format_1, stored_schema, stored_settings
 from parallel_nn.data.images.pictures import at_levels, treat_array
 from parallel_nn.data.tables.schema import Schema
-from parallel_nn.errors import InputError, flag
+from parallel_nn.errors import InputError, flag, setting
 from parallel_nn.models.patterns import Array
 from parallel_nn.resources.memory import require_memory
 from parallel_nn.settings.data import DataSettings
@@ -124,7 +124,9 @@ def _prepared(path: Path, file: h5py.File, request: Request) -> Dataset:
         )
     told = Description.from_json(json.loads(file[DESCRIPTION][()]))
     if (told.kind == "series") != (request.purpose == "forecast"):
-        raise InputError(f"{path} was prepared for --task {told.task}. Give that, or prepare it again for this task.")
+        raise InputError(
+            f"{path} was prepared for {setting('task')} {told.task}. Give that, or prepare it again for this task."
+        )
     done, values = told.settings, _stack(file["x"], f"{path}: x")
     if not told.columns and told.kind != "series":
         values = typed(values)
@@ -148,11 +150,14 @@ def _require_whole(data: Dataset, request: Request) -> None:
         raise ValueError("x and y differ in length")
     if data.targets is not None and data.per_step and request.purpose not in ("regress", "classify-steps"):
         raise InputError(
-            f"{data.name} was prepared with a target for each step. Give --task regress or --task classify-steps, or "
+            f"{data.name} was prepared with a target for each step. "
+            f"Give {setting('task')} regress or {setting('task')} classify-steps, or "
             "prepare it again for this task."
         )
     if data.targets is not None and data.targets.ndim > 1 and request.purpose != "regress":
-        raise InputError(f"{data.name} was prepared for --task regress. Give that, or prepare it again for this task.")
+        raise InputError(
+            f"{data.name} was prepared for {setting('task')} regress. Give that, or prepare it again for this task."
+        )
 
 
 def _require_steps(data: Dataset, done: DataSettings, request: Request) -> None:
@@ -163,7 +168,9 @@ def _require_steps(data: Dataset, done: DataSettings, request: Request) -> None:
                 f"{data.name} was prepared with {flag(step)}, and the training data was not. Prepare it without."
             )
     if request.settings.colour and not done.colour:
-        raise InputError(f"{data.name} was prepared in grey, and colour is needed. Prepare it again with --colour.")
+        raise InputError(
+            f"{data.name} was prepared in grey, and colour is needed. Prepare it again with {setting('colour')}."
+        )
 
 
 def _further_steps(data: Dataset, done: DataSettings, request: Request) -> Dataset:

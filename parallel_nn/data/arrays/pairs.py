@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from parallel_nn.data.dataset import Request, listed
-from parallel_nn.errors import InputError
+from parallel_nn.errors import InputError, setting
 
 Shape = tuple[int, ...]
 Shapes = Mapping[str, Shape]
@@ -44,7 +44,9 @@ def _one_side(path: Path, shapes: Shapes, request: Request) -> tuple[Shapes, lis
 
 def _unnamed_targets(path: Path, fitting: list[str], request: Request) -> str | None:
     if len(fitting) > 1 and request.targets == "required":
-        raise InputError(f"{path} has several arrays that could be targets: {listed(fitting)}. Give --target.")
+        raise InputError(
+            f"{path} has several arrays that could be targets: {listed(fitting)}. Give {setting('target')}."
+        )
     return _only(fitting)
 
 

@@ -11,7 +11,7 @@ from parallel_nn.data.encoding import Kind
 from parallel_nn.data.images.pictures import levels_of, treat_array
 from parallel_nn.data.labels import is_one_hot, value_of
 from parallel_nn.data.sequences import step_classes
-from parallel_nn.errors import InputError
+from parallel_nn.errors import InputError, setting
 from parallel_nn.models.patterns import Array
 
 _CHANNELS = (1, 2, 3, 4)
@@ -57,7 +57,8 @@ def _series(name: str, x: Stack, request: Request, starts: Array | None) -> Data
     if len(x.shape) > 2 or starts is not None or x.dtype.kind not in "buif":
         raise InputError(
             f"--task forecast takes one series of numbers, (steps,) or (steps, columns), but {x.name} has shape "
-            f"{x.shape} and type {x.dtype}. For many sequences, give --task regress or --task classify."
+            f"{x.shape} and type {x.dtype}. For many sequences, give {setting('task')} regress or "
+            f"{setting('task')} classify."
         )
     values = x.array().reshape(x.shape[0], -1).astype(np.float64)
     if request.like is None and values.shape[1] >= _WIDE * len(values):
@@ -78,7 +79,7 @@ def _one_or_many(x: Stack, request: Request) -> Stack:
     if len(x.shape) == 1:
         raise InputError(
             f"{x.name} has one axis, and patterns need two or more. Reshape your data to (patterns, features), "
-            "or for a series give --task forecast."
+            f"or for a series give {setting('task')} forecast."
         )
     if len(x.shape) > 4:
         raise InputError(f"{x.name} has shape {x.shape}, and a pattern can have at most 3 axes. Reshape it.")
@@ -124,7 +125,8 @@ def _labels(data: Dataset, y: Array) -> Array:
     if y.size != len(y):
         raise InputError(
             f"The targets of {data.name} have shape {y.shape}, and classes need one label a pattern. "
-            "For quantities, give --task regress; for a class at each step, --task classify-steps."
+            f"For quantities, give {setting('task')} regress; "
+            f"for a class at each step, {setting('task')} classify-steps."
         )
     return y.reshape(-1)
 

@@ -17,7 +17,7 @@ from parallel_nn.data.images.listing import Listing, labels_from_names, list_fol
 from parallel_nn.data.images.pictures import at_levels, ink_notes, stretched, treated
 from parallel_nn.data.images.scans import usual_ink
 from parallel_nn.data.threads import in_order
-from parallel_nn.errors import InputError
+from parallel_nn.errors import InputError, setting
 from parallel_nn.models.patterns import Array
 from parallel_nn.resources.cores import usable_cores
 from parallel_nn.resources.memory import require_memory
@@ -115,7 +115,7 @@ def _images(name: str, listing: Listing, request: Request) -> Dataset:
     )
     decoder = _Decoder(listing.folder, settings, sides, usual, compiled)
     shape = (len(listing.ids), *sides, *[3] * settings.colour)
-    require_memory(8 * int(np.prod(shape[1:])), "An image of that --size", "Give a smaller one.")
+    require_memory(8 * int(np.prod(shape[1:])), f"An image of that {setting('size')}", "Give a smaller one.")
 
     def blocks() -> Iterator[Array]:
         yield from _on_all_cores(decoder, listing.ids, max(1, BLOCK_BYTES // int(np.prod(shape[1:]))))
@@ -155,7 +155,11 @@ def _on_all_cores(decode: Callable[[list[str]], Array], names: list[str], most: 
 
 def _remarks(name: str, decoder: _Decoder, later: bool) -> Iterator[str]:
     if decoder.resized and not decoder.settings.sides:
-        why = "the size of the training images" if later else "the default for these; --size WIDTHxHEIGHT sets another"
+        why = (
+            "the size of the training images"
+            if later
+            else f"the default for these; {setting('size')} WIDTHxHEIGHT sets another"
+        )
         yield (
             f"Resized {len(set(decoder.resized)):,} image(s) of {name}, such as {min(decoder.resized)}, "
             f"to {decoder.sides[1]}x{decoder.sides[0]}, {why}."

@@ -114,6 +114,6 @@ def _labelled(folder: Path, files: list[Parts]) -> tuple[list[Parts], list[str] 
     if len(classes) > 1 and all(name.lower() in _SIDES for name in classes):
         raise InputError(
             f"{folder} holds the folders {listed(classes)}, which are parts of the data and not classes. "
-            "Name the training folder as DATA, and the other with --test."
+            f"Name the training folder as DATA, and the other with {setting('test')}."
         )
     return inside, [parts[depth] for parts in inside]

@@ -10,6 +10,7 @@ from parallel_nn.data.dataset import Dataset, Request
 from parallel_nn.data.encoding import Ink
 from parallel_nn.data.images import scans
 from parallel_nn.data.limits import require_pixels
+from parallel_nn.errors import setting
 from parallel_nn.models.patterns import Array
 from parallel_nn.resources.memory import require_memory
 from parallel_nn.settings.data import DataSettings
@@ -45,7 +46,8 @@ def ink_notes(name: str, usual: Ink, settings: DataSettings) -> list[str]:
     if usual != "none" or settings.ink:
         return []
     return [
-        f"{name} looks like photographs, so each is cut at its mean grey. For scans, give --ink dark or --ink light."
+        f"{name} looks like photographs, so each is cut at its mean grey. "
+        f"For scans, give {setting('ink')} dark or {setting('ink')} light."
     ]
 
 
@@ -69,7 +71,9 @@ def resized(image: Array, sides: tuple[int, ...]) -> Array:
     """One image stretched to (height, width): bilinear, and averaging over all that a pixel covers when it shrinks."""
     from PIL import Image
 
-    require_memory(sides[0] * sides[1] * image[:1, :1].size * 8, "An image of that --size", "Give a smaller one.")
+    require_memory(
+        sides[0] * sides[1] * image[:1, :1].size * 8, f"An image of that {setting('size')}", "Give a smaller one."
+    )
     if image.dtype != UINT8 and image.ndim == 3:
         return np.stack([resized(image[..., channel], sides) for channel in range(3)], axis=-1)
     image = image if image.dtype == UINT8 else image.astype(np.float32)

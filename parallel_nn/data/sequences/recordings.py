@@ -111,7 +111,7 @@ def _ordered(table: Table, schema: Schema, owners: Array) -> Array:
     if (apart := twice & (np.diff(order) != 1)).any() and not _rises(owners, times) and not newest_first:
         raise InputError(
             f"{table.place(int(order[apart.argmax() + 1]))}: this time comes twice in one recording. "
-            "Name all the columns that tell recordings apart, as in --sequence subject,trial."
+            f"Name all the columns that tell recordings apart, as in {setting('sequence')} subject,trial."
         )
     return order
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from parallel_nn.errors import InputError
+from parallel_nn.errors import InputError, setting
 from parallel_nn.models.patterns import Array, Patterns
 from parallel_nn.resources.memory import require_memory
 
@@ -13,7 +13,7 @@ from parallel_nn.resources.memory import require_memory
 def take_windows(steps: Array, firsts: Array, window: int) -> Array:
     """The windows (len(firsts), window, inputs) of `steps` (rows, inputs) that begin at the rows `firsts`."""
     size = len(firsts) * window * steps[:1].nbytes
-    require_memory(size, f"Cutting {len(firsts):,} windows of {window:,} steps", "Give a larger --stride.")
+    require_memory(size, f"Cutting {len(firsts):,} windows of {window:,} steps", f"Give a larger {setting('stride')}.")
     return np.ascontiguousarray(np.lib.stride_tricks.sliding_window_view(steps, window, axis=0).swapaxes(1, 2)[firsts])
 
 

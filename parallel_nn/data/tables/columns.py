@@ -11,7 +11,7 @@ from parallel_nn.data.dataset import Dataset, listed
 from parallel_nn.data.encoding import Column
 from parallel_nn.data.labels import matched
 from parallel_nn.data.threads import in_order, threads_for
-from parallel_nn.errors import InputError
+from parallel_nn.errors import InputError, setting
 from parallel_nn.models.patterns import Array, Patterns
 from parallel_nn.resources.memory import require_memory
 
@@ -22,7 +22,10 @@ def fit_columns(data: Dataset, rows: Array | None) -> tuple[Column, ...]:
     named = zip(data.columns, _each_column(data, rows), strict=True)
     columns = list(filter(None, in_order(partial(_fitted, data), named, threads_for(data.values.nbytes))))
     if not columns:
-        raise InputError(f"{data.name} has no input with a value in the training rows. Check --target and --ignore.")
+        raise InputError(
+            f"{data.name} has no input with a value in the training rows. "
+            f"Check {setting('target')} and {setting('ignore')}."
+        )
     limits.require_columns(sum(len(column.inputs) for column in columns), f"With its text encoded, {data.name}")
     return tuple(columns)
 
@@ -58,7 +61,9 @@ def encode_columns(data: Dataset, values: Array, columns: tuple[Column, ...]) ->
     if not data.categories and data.columns == tuple(c.name for c in columns) and not np.isnan(values.min()):
         return values, []
     *starts, width = np.cumsum([0, *(len(column.inputs) for column in columns)]).tolist()
-    require_memory(8 * len(values) * width, data.name, "Leave out text columns of many values with --ignore.")
+    require_memory(
+        8 * len(values) * width, data.name, f"Leave out text columns of many values with {setting('ignore')}."
+    )
     inputs = np.empty((len(values), width), values.dtype if values.dtype.kind == "f" else np.float64)
     place = {name: number for number, name in enumerate(data.columns)}
     sources = np.repeat([place[column.name] for column in columns], np.diff([*starts, width]))

@@ -5,7 +5,7 @@ from typing import Never
 
 import numpy as np
 
-from parallel_nn.errors import InputError
+from parallel_nn.errors import InputError, setting
 from parallel_nn.models.checking import ArraySpec, Specs
 from parallel_nn.models.classical.discriminant import NEVER
 from parallel_nn.models.classical.one_pass import OnePass
@@ -96,9 +96,10 @@ class Gaussians(OnePass):
             found = scatter.whitening(k, weights[k], loads[k])
             if found is None:
                 raise InputError(
-                    f"With --shrinkage {self.settings.shrinkage}, a class of {scatter.counts[k]:.0f} patterns has a "
-                    "singular covariance: it has too few patterns, or features that are constant or follow from "
-                    "others. Raise --shrinkage, or leave it out."
+                    f"With {setting('shrinkage')} {self.settings.shrinkage}, a class of {scatter.counts[k]:.0f} "
+                    "patterns has a singular covariance: it has too few patterns, "
+                    "or features that are constant or follow from "
+                    f"others. Raise {setting('shrinkage')}, or leave it out."
                 )
             whitening[k, : len(found[0])], intercepts[k] = found[0], -0.5 * found[1]
         return {"whitening": whitening, "intercepts": intercepts, **({"loads": loads} if self.gram else {})}

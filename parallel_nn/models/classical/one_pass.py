@@ -161,7 +161,10 @@ class OnePass(Discriminant):
         return Cost(reading + weight * side * self.width, 3 * solves * side**3, 8 * self.size, 0)
 
     def more_ranks(self) -> str:
-        return f"The {'features' if self.gram else 'patterns'} are dealt into {self.plan.lanes} lanes; raise --lanes."
+        return (
+            f"The {'features' if self.gram else 'patterns'} are dealt into {self.plan.lanes} lanes; "
+            f"raise {setting('lanes')}."
+        )
 
     def _moments(self, flat: Array) -> Moments:
         return Moments.within(flat, self.kind, self.problem.classes, self.width)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from parallel_nn.errors import InputError
+from parallel_nn.errors import InputError, setting
 from parallel_nn.models import corruption
 from parallel_nn.models.hopfield.memories import TOLERANCE, Memory, Pairwise
 from parallel_nn.models.hopfield.thresholds import banded
@@ -38,10 +38,14 @@ class Descent:
         settings, memory = self.settings, self.memory
         if thresholds == "banded" and isinstance(memory, Pairwise):
             if settings.temperature:
-                raise InputError("Banded thresholds have an update of their own, with no --temperature. Leave it out.")
+                raise InputError(
+                    f"Banded thresholds have an update of their own, with no {setting('temperature')}. Leave it out."
+                )
             self._banded(memory)
         elif settings.sweeps and not settings.temperature:
-            raise InputError("Without --temperature a recall goes on until it rests. Leave out --sweeps.")
+            raise InputError(
+                f"Without {setting('temperature')} a recall goes on until it rests. Leave out {setting('sweeps')}."
+            )
         elif settings.update == "asynchronous" and isinstance(memory, Pairwise):
             self._asynchronous(memory)
         else:

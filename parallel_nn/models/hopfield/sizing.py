@@ -4,7 +4,7 @@ import math
 from dataclasses import replace
 from typing import Never, cast
 
-from parallel_nn.errors import InputError
+from parallel_nn.errors import InputError, setting
 from parallel_nn.kernels.simd.memory import WIDTH
 from parallel_nn.models.hopfield.couplings import SUMMED, WIDE, is_factored
 from parallel_nn.models.hopfield.sums import sum_type
@@ -42,7 +42,10 @@ def check_memory(settings: HopfieldSettings[Never], patterns: int, neurons: int,
     ways = ["--rule dense, which keeps only the patterns" if settings.rule != "dense" else "fewer patterns"]
     if working < limit and (ranks := _ranks_needed(settings, neurons, (limit - beside) / matrix * neurons)):
         ways.append(f"--partition neurons with -n {ranks} or more")
-    ways += ["a smaller --size", f"--memory {math.ceil(max(needed, 0.1 * GB) / GB * 10) / 10:g} if there is that much"]
+    ways += [
+        f"a smaller {setting('size')}",
+        f"--memory {math.ceil(max(needed, 0.1 * GB) / GB * 10) / 10:g} if there is that much",
+    ]
     whole = f" (the {neurons:,} x {neurons:,} matrix is {matrix / GB:.3g} GB)" if matrix else ""
     raise InputError(
         f"The {settings.rule} rule needs {needed / GB:.3g} GB of memory on a rank for {patterns:,} patterns of "

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from parallel_nn.errors import setting
 from parallel_nn.kernels.simd.memory import WIDTH
 from parallel_nn.models.exchange import Exchange
 from parallel_nn.models.hopfield import sizing, stored, trial
@@ -113,7 +114,8 @@ class Training(Model):
         if self.chosen.partition == "patterns":
             return super().more_ranks()
         return (
-            f"The rows are split into {self.plan.parts} blocks of at least {WIDTH}; raise --blocks if they are larger."
+            f"The rows are split into {self.plan.parts} blocks of at least {WIDTH}; "
+            f"raise {setting('blocks')} if they are larger."
         )
 
     def cost(self) -> Cost:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from parallel_nn.errors import setting
 from parallel_nn.models.hopfield.memories import TOLERANCE
 from parallel_nn.models.hopfield.training import Training
 from parallel_nn.models.hopfield.trial import NOISE
@@ -36,11 +37,16 @@ def review(model: Training, weights: Arrays, steady: Array, restored: Array) -> 
             else "These thresholds make all patterns strictly stable."
         )
     if violations := int(weights.get("violations", [0])[0]):
-        notes.append(f"After {settings.epochs} epochs {violations:,} pixels still lacked their margin. Raise --epochs.")
+        notes.append(
+            f"After {settings.epochs} epochs {violations:,} pixels still lacked their margin. "
+            f"Raise {setting('epochs')}."
+        )
     if stable < 1 or recalled < LEAST_RECALL:
-        advice = "Some patterns are only a few pixels apart" if settings.rule == "dense" else "Try --rule dense"
+        advice = (
+            "Some patterns are only a few pixels apart" if settings.rule == "dense" else f"Try {setting('rule')} dense"
+        )
         if settings.rule not in ("dense", "projection"):
-            advice = "The default, --rule auto, holds more"
+            advice = f"The default, {setting('rule')} auto, holds more"
         notes.append(
             f"This memory loses patterns: {1 - stable:.1%} of them are not stable, and {1 - recalled:.1%} of the "
             f"probes with {NOISE:.0%} of their pixels flipped did not come back. {advice}."

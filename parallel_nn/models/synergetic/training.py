@@ -20,7 +20,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from parallel_nn import kernels
-from parallel_nn.errors import InputError
+from parallel_nn.errors import InputError, setting
 from parallel_nn.kernels.simd.memory import matrix
 from parallel_nn.models.checking import ArraySpec, Specs, require_arrays, require_class_numbers, unread
 from parallel_nn.models.exchange import Exchange
@@ -128,7 +128,8 @@ class Training(Model):
             raise InputError(
                 f"--prototypes {self.settings.prototypes} needs {needed / GB:.3g} GB of memory for "
                 f"{self.problem.patterns:,} patterns of {self.size:,} values, and the limit is {limit / GB:.3g} GB. "
-                "Use --prototypes mean, a smaller --size, or a larger --memory if there is that much."
+                f"Use {setting('prototypes')} mean, a smaller {setting('size')}, or a larger {setting('memory')} if "
+                "there is that much."
             )
 
     def start(self, state: Arrays, exchange: Exchange) -> None:

@@ -159,7 +159,7 @@ class Design:
         if unit < least or unit * most > patterns:
             raise InputError(
                 f"--weak cannot give each of {most} ranks {max(unit, least):,} patterns, since there are {patterns:,}. "
-                f"Use fewer ranks, or a --patterns-per-rank of at least {least} that fits."
+                f"Use fewer ranks, or a {setting('patterns_per_rank')} of at least {least} that fits."
             )
         return unit
 
@@ -171,7 +171,7 @@ class Design:
     def _cut(self, partition: str | None, batch: int | None, known: list[Cut]) -> Cut:
         tell = self._tell
         if partition not in (None, "patterns") and not hasattr(self._given, "partition"):
-            raise InputError(f"The {self.model} model splits only its patterns. Leave out --partition.")
+            raise InputError(f"The {self.model} model splits only its patterns. Leave out {setting('partition')}.")
         # In a comparison, --lanes and --blocks go to the partitions that have them.
         unused = {"neurons": ["lanes"], "patterns": ["blocks"], "layers": ["blocks"]}.get(partition or "", [])
         left_out = dict.fromkeys(unused if len(self._study.partition or ()) > 1 else [])

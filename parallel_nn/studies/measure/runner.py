@@ -24,7 +24,7 @@ from parallel_nn.cluster.launch.launcher import LaunchedJob
 from parallel_nn.cluster.launch.mpiexec import LaunchCommand
 from parallel_nn.cost_model.workload import Workload
 from parallel_nn.data.dataset import Split
-from parallel_nn.errors import ForeseenError, InputError, JobError, Stopped
+from parallel_nn.errors import ForeseenError, InputError, JobError, Stopped, setting
 from parallel_nn.jobs.resuming import data_digest
 from parallel_nn.resources.cores import usable_cores
 from parallel_nn.settings.model import ModelSettings
@@ -194,7 +194,7 @@ class StudyRunner:
         if earlier and (found := differences(earlier, self._subject)):
             raise InputError(
                 f"{self._folder.path} holds another study: {'; '.join(found)}. "
-                "Choose another folder, or pass --overwrite to replace that study."
+                f"Choose another folder, or pass {setting('overwrite')} to replace that study."
             )
 
     def _rank_counts(self) -> list[int]:
@@ -205,7 +205,9 @@ class StudyRunner:
             self._tell(Note(f"No mpiexec was found, so only the sequential run is timed. {environment.GET_MPI}"))
             return [1]
         if asked and command.is_local and max(asked) > MOST_LOCAL_RANKS:
-            raise InputError(f"A study starts at most {MOST_LOCAL_RANKS} ranks on this machine. Give it a --launcher.")
+            raise InputError(
+                f"A study starts at most {MOST_LOCAL_RANKS} ranks on this machine. Give it a {setting('launcher')}."
+            )
         if asked:
             return sorted({1, *asked})
         allocated = os.environ.get("SLURM_NTASKS", "")
