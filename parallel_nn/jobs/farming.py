@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable
 
 from parallel_nn.cluster.comm.team import Team
-from parallel_nn.cluster.train.loop import _load_kernels
+from parallel_nn.cluster.train.loop import load_kernels
 from parallel_nn.cost_model.timing import CostModel
 from parallel_nn.cost_model.workload import Workload
 from parallel_nn.errors import Stopped
@@ -29,4 +29,4 @@ def load_kernels_of(team: Team, models: Iterable[Counted]) -> None:
 
 
 def _load(team: Team, modules: tuple[str, ...]) -> Stopped | None:
-    return _load_kernels(team, modules, list(map(str, team.find_nodes())))
+    return load_kernels(team, modules, list(map(str, team.find_nodes())))

@@ -23,6 +23,7 @@ from parallel_nn.models import catalogue
 from parallel_nn.models.model import Model, Problem, Recaller
 from parallel_nn.models.patterns import Arrays
 from parallel_nn.resources import threads
+from parallel_nn.resources.cores import is_crowded
 from parallel_nn.resources.memory import require_memory
 from parallel_nn.settings.elman import ElmanSettings
 from parallel_nn.settings.model import ModelSettings
@@ -176,7 +177,10 @@ class Training:
             team.tell(
                 Note(f"This training is so small that {fewer} of the {team.size} ranks would probably be faster.")
             )
-        return RunSettings.pick(asdict(self.running) | {"reduce": ranks.strategy_for(self.model, nodes, self.running)})
+        # Each of the sharded route's many meetings would wait for whichever rank has lost its core.
+        is_busy = self.running.reduce == "auto" and is_crowded()
+        route = "tree" if is_busy else ranks.strategy_for(self.model, nodes, self.running)
+        return RunSettings.pick(asdict(self.running) | {"reduce": route})
 
     def _save(self, result_file: ExitStack, collect: Callable[[Store], None], finished: bool) -> None:
         run, output = self.run, self.output

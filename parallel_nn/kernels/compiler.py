@@ -20,6 +20,9 @@ FEATURES: str = numba_internals.cpu_features() if config.CPU_FEATURES is None el
 OPTIONS = {"nogil": True, "error_model": "numpy", **numba_internals.known_options(no_cfunc_wrapper=True, _nrt=False)}
 """Kernels allocate nothing, so views need no reference counts. Without the GIL, the heartbeat goes on beside them."""
 
+_DISPATCHERS: list[Any] = []
+"""They own the machine code."""
+
 
 def has(feature: str) -> bool:
     """Whether the kernels may use an extension of the instruction set."""
@@ -31,20 +34,32 @@ def array(dtype: Any, dimensions: int, layout: str = "C", *, writes: bool = Fals
     return types.Array(dtype, dimensions, layout, readonly=not writes)
 
 
+def named_tuple(kind: Any, **members: Any) -> Any:
+    """The type of a named tuple. numba converts none of its members, so its kernel cannot be `checked`."""
+    return types.BaseTuple.from_types([members[name] for name in kind._fields], kind)
+
+
 def helper(function: Function) -> Function:
     """Compile a function that only kernels call, as part of them."""
     return numba.njit(**numba_internals.known_options(no_cpython_wrapper=True), **OPTIONS)(function)
 
 
-def kernel(*arguments: Any) -> Callable[[Function], Function]:
+def kernel(*arguments: Any, checked: bool = True) -> Callable[[Function], Function]:
     """Compile a function now, for exactly these argument types, or load it from the cache.
 
     numba writes its cache without a lock. So each process compiles into a folder of its own and publishes it by
     rename: any number of ranks may compile at once, on any file system, and none waits for another. A kernel
     whose files are damaged is compiled again.
+
+    Unless `checked`, a call does not look at its arguments' types, which takes numba a microsecond or two for each
+    named tuple. That is for kernels which run many times a step, on buffers of the model's own making.
     """
 
     def decorate(function: Function) -> Function:
+        _DISPATCHERS.append(compiled := compile_once(function))
+        return compiled if checked else compiled.get_overload(arguments)
+
+    def compile_once(function: Function) -> Any:
         folder = cache.root() / f"{function.__name__}-{_fingerprint(function)}"
         if cache.is_sound(folder):
             return _compile(function, arguments, folder)

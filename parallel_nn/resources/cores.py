@@ -35,3 +35,11 @@ def _quotas(root: Path) -> Iterator[int]:
         words = words or [system_file(folder / f"cpu.cfs_{name}_us") for name in ("quota", "period")]
         if len(words) == 2 and all(word.isdigit() for word in words):
             yield int(words[0]) // int(words[1])
+
+
+def is_crowded() -> bool:
+    """Whether more threads want to run on this host than it has CPUs, at each of a few looks. Only Linux tells."""
+    loads = Path("/proc/loadavg")
+    if not loads.exists():
+        return False
+    return all(int(loads.read_text().split()[3].split("/")[0]) > (os.cpu_count() or 1) + 1 for _ in range(3))

@@ -74,7 +74,7 @@ def train(
 ) -> ForeseenError | None:
     """Run on every rank; only rank 0 has a `master`. Returns any rank's error, or the reason for giving up."""
     began, hosts = perf_counter(), team.broadcast(team.gather(platform.node()))
-    if stopped := _load_kernels(team, model.plan.kernel_modules if team.rank < grid.size else (), hosts):
+    if stopped := load_kernels(team, model.plan.kernel_modules if team.rank < grid.size else (), hosts):
         return stopped
     if master:
         master.hosts = hosts
@@ -92,7 +92,7 @@ def train(
         worker.run(orders.steps)
 
 
-def _load_kernels(team: Team, modules: tuple[str, ...], hosts: list[str]) -> Stopped | None:
+def load_kernels(team: Team, modules: tuple[str, ...], hosts: list[str]) -> Stopped | None:
     """Load the kernels, and compile them once a host if need be. If a signal made any rank give up, all learn of it.
 
     A host's first two ranks start from opposite ends, so each compiles half and loads the rest. The others come after.

@@ -8,28 +8,29 @@ from typing import Any
 
 from numba import int64, types
 
-from parallel_nn.kernels.compiler import array, helper, kernel
+from parallel_nn.kernels.compiler import array, helper, kernel, named_tuple
 from parallel_nn.kernels.recurrent.records import Slabs, Source, Terms
 from parallel_nn.kernels.simd import products
 from parallel_nn.kernels.simd.bfloat16 import store_along, store_down
 from parallel_nn.kernels.simd.memory import LINE, WIDTH, Floats, Numbers
-from parallel_nn.kernels.simd.named_tuples import NamedTupleOf
 from parallel_nn.kernels.simd.products import MATRIX, NUMBERS, OUT, even_share
 from parallel_nn.kernels.simd.vector import add, fill, load, load_less, load_some, multiply, prefetch, store
 
-SOURCE = NamedTupleOf(
+SOURCE = named_tuple(
     Source,
     small=array(types.uint8, 2),
     singles=MATRIX,
     doubles=array(types.float64, 2),
     scaling=array(types.float32, 2),
 )
-TERMS = NamedTupleOf(Terms, edges=NUMBERS, delta_rows=NUMBERS, source_rows=NUMBERS, context_rows=NUMBERS)
-SLABS = NamedTupleOf(Slabs, left=OUT, right=OUT, stack=array(types.float32, 3, "A", writes=True))
+TERMS = named_tuple(Terms, edges=NUMBERS, delta_rows=NUMBERS, source_rows=NUMBERS, context_rows=NUMBERS)
+SLABS = named_tuple(Slabs, left=OUT, right=OUT, stack=array(types.float32, 3, "A", writes=True))
 
 PLAIN, ALONG, DOWN = range(3)
 """How a slab is stored: in float32, or rounded with its columns or its rows as the terms of the product."""
 SHIFT, SCALE, FINE_SHIFT = range(3)
+ROWS_AHEAD, SHORT_BYTES = 6, 1024
+"""The rows that are gathered lie far apart, where the CPU would not fetch them ahead by itself."""
 
 
 @helper
@@ -37,7 +38,6 @@ def _scaled(values: Any, row: int, at: int, count: int, scaling: Any) -> Any:
     """A vector of a row's inputs. Each type of `values`, and a `scaling` of None, is compiled for itself."""
     if scaling is None:
         return load_some(values, row, at, count)
-    prefetch(values, row, at + max(count, LINE) + LINE)  # the next slab, or a later step
     centred = load_less(values, row, at, count, load(scaling, SHIFT, at), load(scaling, FINE_SHIFT, at))
     return multiply(centred, load(scaling, SCALE, at))
 
@@ -45,12 +45,18 @@ def _scaled(values: Any, row: int, at: int, count: int, scaling: Any) -> Any:
 @helper
 def _gather(slab: Floats, to: int, values: Any, rows: Numbers, first: int, count: int, scaling: Any, form: int) -> None:
     """slab[i, to : to + count] = the scaled values[rows[i], first : first + count], and up to a vector more."""
+    # Of short inputs the pattern's next step is fetched ahead, and of all others the rows that are gathered soon.
+    ahead = max(count, LINE) if scaling is not None and count * values.itemsize <= SHORT_BYTES else 0
     for i in range(0, len(rows), 2 if form == DOWN else 1):
         row, alone = rows[i], i + 1 == len(rows)
         following = row if alone else rows[i + 1]
+        soon = row if ahead else rows[min(i + ROWS_AHEAD, len(rows) - 1)]
+        next_soon = following if ahead else rows[min(i + ROWS_AHEAD + 1, len(rows) - 1)]
         for at in range(0, count, WIDTH):
+            prefetch(values, soon, first + at + ahead)
             some = _scaled(values, row, first + at, count - at, scaling)
             if form == DOWN:
+                prefetch(values, next_soon, first + at + ahead)
                 later = fill(0.0) if alone else _scaled(values, following, first + at, count - at, scaling)
                 store_down(slab, i, to + at, some, later)
             elif form == ALONG:
@@ -71,7 +77,7 @@ def _read(slab: Floats, source: Source, rows: Numbers, first: int, count: int, f
         _gather(slab, int64(0), source.singles, rows, first, count, None, form)
 
 
-@kernel(OUT, MATRIX, SOURCE, NUMBERS, MATRIX, OUT, types.boolean)
+@kernel(OUT, MATRIX, SOURCE, NUMBERS, MATRIX, OUT, types.boolean, checked=False)
 def project(
     out: Floats, start: Floats, source: Source, rows: Numbers, weights: Floats, slab: Floats, rounded: bool
 ) -> None:
@@ -123,7 +129,7 @@ def _read_right(slab: Floats, span: range, deltas: Floats, last_deltas: Floats, 
         _gather(slab, at - first, last_deltas, rows, at - join, span.stop - at, None, form)
 
 
-@kernel(OUT, SOURCE, types.int64, MATRIX, MATRIX, MATRIX, TERMS, SLABS, types.boolean)
+@kernel(OUT, SOURCE, types.int64, MATRIX, MATRIX, MATRIX, TERMS, SLABS, types.boolean, checked=False)
 def gradient(
     out: Floats,
     source: Source,

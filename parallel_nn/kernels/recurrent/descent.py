@@ -42,7 +42,7 @@ def squares(values: Floats, edges: Numbers, totals: NDArray[np.float64]) -> None
             totals[block] += rest
 
 
-@kernel(OUT, MATRIX, OUT, OUT, STRIDE, types.float64, types.float64)
+@kernel(OUT, MATRIX, OUT, OUT, STRIDE, types.float64, types.float64, checked=False)
 def adam(
     weights: Floats, gradient: Floats, first: Floats, second: Floats, stride: Stride, beta_2: float, epsilon: float
 ) -> None:
@@ -57,7 +57,7 @@ def adam(
         store(weights, 0, at, fma(divide(m, add(root(v), epsilon)), -rate, multiply(load(weights, 0, at), shrink)))
 
 
-@kernel(OUT, MATRIX, OUT, STRIDE)
+@kernel(OUT, MATRIX, OUT, STRIDE, checked=False)
 def momentum(weights: Floats, gradient: Floats, velocity: Floats, stride: Stride) -> None:
     """v = keep v + scale x gradient; w = shrink w - rate v."""
     scale, rate, shrink, keep = stride

@@ -14,14 +14,13 @@ import math
 
 from numba import types
 
-from parallel_nn.kernels.compiler import array, helper, kernel
+from parallel_nn.kernels.compiler import array, helper, kernel, named_tuple
 from parallel_nn.kernels.recurrent.descent import LEAST_MOMENT, STRIDE
 from parallel_nn.kernels.recurrent.records import MUON_PHASES, MuonRoom, Stride
 from parallel_nn.kernels.simd import products
 from parallel_nn.kernels.simd.functions import flushed
 from parallel_nn.kernels.simd.meeting import meet
 from parallel_nn.kernels.simd.memory import WIDTH, Floats, Numbers
-from parallel_nn.kernels.simd.named_tuples import NamedTupleOf
 from parallel_nn.kernels.simd.products import MATRIX, OUT
 from parallel_nn.kernels.simd.vector import element, fill, fma, load, multiply, store
 
@@ -29,7 +28,7 @@ CONSTANT, LINEAR, QUADRATIC = 3.4445, -4.775, 2.0315
 LEAST_VALUE = 1e-16
 """Smaller values become zero, so that no product of two is denormal."""
 
-ROOM = NamedTupleOf(MuonRoom, **dict.fromkeys(MuonRoom._fields, OUT))
+ROOM = named_tuple(MuonRoom, **dict.fromkeys(MuonRoom._fields, OUT))
 
 
 @helper
@@ -94,7 +93,18 @@ def _iterate(room: MuonRoom, stage: int, long: slice, short: slice, rounded: boo
     return _offer(room.polynomial_operand if stage else room.gram_operand, out, short, rounded)
 
 
-@kernel(OUT, MATRIX, OUT, ROOM, STRIDE, types.boolean, array(types.int64, 2, writes=True), types.int64, types.int64)
+@kernel(
+    OUT,
+    MATRIX,
+    OUT,
+    ROOM,
+    STRIDE,
+    types.boolean,
+    array(types.int64, 2, writes=True),
+    types.int64,
+    types.int64,
+    checked=False,
+)
 def step(
     weights: Floats,
     gradient: Floats,

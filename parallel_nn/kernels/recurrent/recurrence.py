@@ -7,7 +7,7 @@ states into the read-out's `features` (patterns, pools x directions x units), wh
 import numpy as np
 from numba import types
 
-from parallel_nn.kernels.compiler import array, helper, kernel
+from parallel_nn.kernels.compiler import array, helper, kernel, named_tuple
 from parallel_nn.kernels.recurrent import cells
 from parallel_nn.kernels.recurrent.records import (
     ABSENT,
@@ -27,7 +27,6 @@ from parallel_nn.kernels.recurrent.records import (
 from parallel_nn.kernels.simd import products
 from parallel_nn.kernels.simd.functions import activate, flushed, slope
 from parallel_nn.kernels.simd.memory import WIDTH, Floats, Numbers
-from parallel_nn.kernels.simd.named_tuples import NamedTupleOf
 from parallel_nn.kernels.simd.products import MATRIX, NUMBERS, OUT
 from parallel_nn.kernels.simd.vector import (
     add,
@@ -44,8 +43,8 @@ from parallel_nn.kernels.simd.vector import (
 
 INT, BOOL = types.int64, types.boolean
 LAYER = types.NamedUniTuple(INT, len(Recurrence._fields), Recurrence)
-TRACK = NamedTupleOf(Track, states=OUT, gates=OUT, memory=OUT, by_slot=array(types.float32, 3, "A", writes=True))
-PACKING = NamedTupleOf(Packing, lengths=NUMBERS, order=NUMBERS, step_rows=NUMBERS)
+TRACK = named_tuple(Track, states=OUT, gates=OUT, memory=OUT, by_slot=array(types.float32, 3, "A", writes=True))
+PACKING = named_tuple(Packing, lengths=NUMBERS, order=NUMBERS, step_rows=NUMBERS)
 
 
 @helper
@@ -87,7 +86,7 @@ def _write_features(features: Floats, layer: Recurrence, track: Track, packing: 
                 store_some(features, pattern, layer.maximum_at + at, count, load(track.by_slot[MAXIMUM], slot, at))
 
 
-@kernel(LAYER, TRACK, PACKING, MATRIX, MATRIX, OUT, INT, INT, BOOL, BOOL)
+@kernel(LAYER, TRACK, PACKING, MATRIX, MATRIX, OUT, INT, INT, BOOL, BOOL, checked=False)
 def forward(
     layer: Recurrence,
     track: Track,
@@ -144,7 +143,7 @@ def _read_errors(errors: Floats, layer: Recurrence, track: Track, packing: Packi
                 store(track.by_slot[pool], slot, at, multiply(error, share) if pool == MEAN else error)
 
 
-@kernel(LAYER, TRACK, PACKING, MATRIX, MATRIX, NUMBERS, INT, INT, BOOL)
+@kernel(LAYER, TRACK, PACKING, MATRIX, MATRIX, NUMBERS, INT, INT, BOOL, checked=False)
 def backward(
     layer: Recurrence,
     track: Track,

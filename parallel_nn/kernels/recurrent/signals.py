@@ -6,18 +6,17 @@ import numpy as np
 from numba import types
 from numpy.typing import NDArray
 
-from parallel_nn.kernels.compiler import array, helper, kernel
+from parallel_nn.kernels.compiler import array, helper, kernel, named_tuple
 from parallel_nn.kernels.random import uniform
 from parallel_nn.kernels.recurrent.dense import SOURCE
 from parallel_nn.kernels.recurrent.records import Distortion, Fitted, Source
 from parallel_nn.kernels.simd.memory import Floats, Numbers
-from parallel_nn.kernels.simd.named_tuples import NamedTupleOf
 from parallel_nn.kernels.simd.products import NUMBERS
 
 Doubles = NDArray[np.float64]
 ROW, TABLE = array(types.float64, 1), array(types.float64, 2)
 DISTORTION = types.NamedUniTuple(types.float64, len(Distortion._fields), Distortion)
-FITTED = NamedTupleOf(Fitted, shift=ROW, scale=ROW, difference_scale=ROW, profile=TABLE, anomaly_scale=TABLE)
+FITTED = named_tuple(Fitted, shift=ROW, scale=ROW, difference_scale=ROW, profile=TABLE, anomaly_scale=TABLE)
 
 
 @helper
@@ -48,6 +47,7 @@ def _accumulate(sums: Doubles, values: Any, first: int, length: int, channel: in
     types.uint64,
     NUMBERS,
     array(types.float64, 1, writes=True),
+    checked=False,
 )
 def resample(
     out: Floats,

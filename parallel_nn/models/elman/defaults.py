@@ -39,7 +39,7 @@ DRIFT = 1.5
 """A level that has wandered so far in the training recordings may well wander further still."""
 MUON_WORTH = 4
 """Muon needs about a quarter of Adam's steps, so it may cost a few times a batch's flops."""
-LANE_TERMS = 128
+LANE_TERMS = 200
 """A lane's gradient is worth merging, and sending, once each of its elements is a sum of this many terms."""
 
 
@@ -212,7 +212,7 @@ def _learning_rate(draft: Draft, problem: Problem) -> float:
 def _precision(draft: Draft, problem: Problem) -> Draft:
     """bfloat16 halves the products' time, but each operand must be rounded. Real targets need more than 8 bits."""
     shape = fed_shape(draft, problem)
-    is_wide = CELLS[draft.cell].gates * min(draft.hidden) >= 48
+    is_wide = CELLS[draft.cell].gates * min(draft.hidden) >= 32
     repays_rounding = draft.batch * shape.mean_steps >= 128
     is_worth = draft.classifies and is_wide and repays_rounding and draft.blocks == 1
     return _fill(draft, precision="bfloat16" if is_worth else "float32")

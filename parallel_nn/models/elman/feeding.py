@@ -63,7 +63,7 @@ def as_steps(settings: Resolved, patterns: Patterns, picks: Numbers) -> tuple[Pa
     Those that the kernels can read where they lie are not copied. A forecast's window is measured from its last row.
     """
     by_columns, from_last = settings.feed == "columns", is_relative(settings, patterns)
-    if not (by_columns or from_last or patterns.x.dtype not in _NO_ROWS):
+    if patterns.x.dtype in _NO_ROWS and patterns.x.flags.c_contiguous and not (by_columns or from_last):
         return patterns, picks
     picked = Patterns(patterns.x, None, patterns.starts, rows=picks).gather()
     x = picked.x.swapaxes(1, 2) if by_columns and picked.x.ndim > 2 else picked.x

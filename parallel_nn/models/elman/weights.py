@@ -13,10 +13,9 @@ SLAB_TERMS = 128
 """Rows of inputs that are converted at once. In bfloat16 twice as many take the same room."""
 SLAB_INPUTS = 480
 """Columns of inputs that are converted at once. With SLAB_TERMS, a quarter of a second-level cache of 1 MB."""
-PIECE_VALUES, PIECE_COLUMNS = 96_000, 256
-"""The piece of a gradient that is finished for all lanes at once, which stays in the cache beside its operands."""
-PIECE_STEP = 48
-"""A piece's rows are a multiple of this, which is one of a vector's width and of every tile's height."""
+PIECE_ROWS, PIECE_COLUMNS = 624, 512
+"""The piece of a gradient that is finished for all lanes at once. Each piece gathers its operands anew, so it is as
+large as a layer of 512 units. Its rows are a multiple of a vector's width and of the tiles' heights."""
 
 
 def input_slab(inputs: int) -> Floats:
@@ -27,7 +26,7 @@ def input_slab(inputs: int) -> Floats:
 def gradient_slabs(place: Matrix, lanes: int, rounded: bool) -> Slabs:
     """Room for `kernels.dense.gradient` to sum that many lanes in."""
     wide, terms, depth = min(padded(place.columns), PIECE_COLUMNS), SLAB_TERMS << rounded, lanes.bit_length()
-    tall = max(1, min(place.rows, SLAB_INPUTS, PIECE_VALUES // wide // PIECE_STEP * PIECE_STEP))
+    tall = max(1, min(place.rows, PIECE_ROWS))
     stack = matrix(depth * tall, wide).reshape(depth, tall, wide)
     return Slabs(matrix(terms, tall + 2 * WIDTH), matrix(terms, wide), stack)
 
