@@ -11,6 +11,8 @@ from typing import Any
 
 from experiments.benchmark.shapes import Shape
 
+SHORT_TURN_SECONDS = 0.4
+
 Turn = Callable[[], float | None]
 """Does the work once. It may return its own measure of the seconds that this took."""
 
@@ -20,8 +22,13 @@ def serve(prepare: Callable[[Shape, str], Turn], relay: Callable[[str], str] = s
     while line := relay(sys.stdin.readline() if speaks else ""):
         if request := json.loads(line):
             turn = prepare(Shape(**request["shape"]), request["work"])
+            needs_warming = False
+        elif needs_warming:  # threads and caches have gone cold since the last turn
+            turn()
         began = time.perf_counter()
-        seconds = turn() or time.perf_counter() - began
+        own_measure = turn()
+        seconds = own_measure or time.perf_counter() - began
+        needs_warming = own_measure is None and seconds < SHORT_TURN_SECONDS
         if speaks:
             print(seconds, flush=True)
 

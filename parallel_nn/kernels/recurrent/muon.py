@@ -22,7 +22,7 @@ from parallel_nn.kernels.simd.functions import flushed
 from parallel_nn.kernels.simd.meeting import meet
 from parallel_nn.kernels.simd.memory import WIDTH, Floats, Numbers
 from parallel_nn.kernels.simd.products import MATRIX, OUT
-from parallel_nn.kernels.simd.vector import element, fill, fma, load, multiply, store
+from parallel_nn.kernels.simd.vector import element, fill, fma, load, multiply, prefetch, store
 
 CONSTANT, LINEAR, QUADRATIC = 3.4445, -4.775, 2.0315
 LEAST_VALUE = 1e-16
@@ -74,9 +74,19 @@ def _offer(operand: Floats, values: Floats, rows: slice, rounded: bool) -> None:
 
 
 @helper
+def _fetch(operand: Floats, rounded: bool) -> None:
+    """Ask for all of what the others have offered at once. The product would wait for one line after another."""
+    for row in range(products.row_of(len(operand) + 1, rounded)):
+        for at in range(0, operand.shape[1], WIDTH):
+            prefetch(operand, row, at)
+
+
+@helper
 def _iterate(room: MuonRoom, stage: int, long: slice, short: slice, rounded: bool) -> None:
     """One of an iteration's three products, for this sharer's rows of the long and of the short side."""
     side = len(room.gram)
+    if short.stop - short.start < side:
+        _fetch((room.x_operand, room.gram_operand, room.polynomial_operand)[stage], rounded)
     if stage == 2:
         if rounded:
             products.round_left(room.left[long], room.x[long])

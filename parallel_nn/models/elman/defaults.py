@@ -41,6 +41,8 @@ MUON_WORTH = 4
 """Muon needs about a quarter of Adam's steps, so it may cost a few times a batch's flops."""
 LANE_TERMS = 200
 """A lane's gradient is worth merging, and sending, once each of its elements is a sum of this many terms."""
+CACHED_WEIGHTS = 100_000
+"""A larger gradient is merged outside a core's own cache, at half the pace."""
 
 
 def completed(given: ElmanSettings[None], problem: Problem) -> Resolved:
@@ -221,6 +223,7 @@ def _precision(draft: Draft, problem: Problem) -> Draft:
 def _lanes(draft: Draft, problem: Problem) -> Draft:
     """The largest power of two that leaves each lane enough work, and at least two."""
     steps = fed_shape(draft, problem).mean_steps
-    least_patterns = max(8, 32 / steps) if draft.preset else max(1, min(32, LANE_TERMS / steps))
+    terms = LANE_TERMS * (2 if weight_count(draft, problem) > CACHED_WEIGHTS else 1)
+    least_patterns = max(8, 32 / steps) if draft.preset else max(1, min(32, terms / steps))
     lanes = max(2, 1 << max(0, int(draft.batch / least_patterns).bit_length() - 1))
     return _fill(draft, lanes=1 if draft.partition == "neurons" else lanes)

@@ -12,13 +12,15 @@ from parallel_nn.settings.elman import Resolved
 CACHE_BYTES = 2_000_000
 """What a group's states and gates may take, to be found in a core's cache on the way back."""
 LARGEST_GROUP = 512
+CACHED_UNITS = 256, 512
+"""The widest layer of Elman's cells whose recurrent weights stay in that cache, in float32 and in bfloat16."""
 
 
-def group_size(settings: Resolved, steps: float) -> int:
+def group_size(settings: Resolved, steps: float, rounded: bool = False) -> int:
     """Patterns to take through time together: enough to repay fetching the weights, few enough to stay in cache."""
     gates = CELLS[settings.cell].gates
     pattern_bytes = 4 * (1 + gates) * steps * sum(settings.hidden) * (1 + settings.bidirectional)
-    least = 64 if gates * max(settings.hidden) ** 2 > 256**2 else 16  # such weights no longer fit in the cache
+    least = 64 if gates * max(settings.hidden) ** 2 > CACHED_UNITS[rounded] ** 2 else 16
     return int(min(LARGEST_GROUP, max(least, CACHE_BYTES // pattern_bytes)))
 
 

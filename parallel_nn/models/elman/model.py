@@ -46,7 +46,8 @@ class Elman(Model):
             LEAST_CHUNK, min(MOST_CHUNK, int(CHUNK_FLOPS / self.cost().pattern_flops)) // CHUNK_STEP * CHUNK_STEP
         )
         pipelined = settings.partition == "layers"
-        group_lanes = group_size(settings, fed_shape(settings, problem).mean_steps) * settings.lanes // settings.batch
+        group = group_size(settings, fed_shape(settings, problem).mean_steps, settings.precision == "bfloat16")
+        group_lanes = group * settings.lanes // settings.batch
         # Run files of format 1 have no validation patterns set aside. They were a draw from the lanes' deal.
         drawn = min(math.ceil(settings.validation * problem.patterns), problem.patterns - 1)
         self.plan = Plan(
