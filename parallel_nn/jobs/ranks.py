@@ -38,8 +38,12 @@ def strategy_for(model: Model, nodes: Sequence[Hashable], running: RunSettings) 
 
 def for_training(model: Model, patterns: Patterns, running: RunSettings, cores: int) -> int:
     """The count of ranks, up to `cores`, that is predicted to finish first, their start included."""
-    routes = _candidates(model, running)
+    routes, work = _candidates(model, running), Workload.of(model)
     starting = START_SECONDS + (0 if patterns.file else patterns.nbytes / HANDING_BYTES_PER_SECOND)
+    if not model.plan.shuffled:  # such rules often end early, and without ranks they take threads
+        starting *= 2
+    if work.steps * work.flops(work.steps, work.lanes, work.parts) / USUAL_FLOPS < starting:
+        return 1
     seconds = {1: routes[0].seconds([0])}
     for ranks in reversed(optimum.candidates(routes[0], cores, cores)[1:]):
         if starting + seconds[1] / ranks >= min(seconds.values()):
