@@ -109,5 +109,7 @@ def _peer(folder: str, name: str, recipe: Recipe, seed: int) -> Figures:
 
 def _figures(command: list[str], **variables: str) -> Figures:
     began = time.perf_counter()
-    printed = subprocess.run(command, env=os.environ | variables, capture_output=True, text=True, check=True).stdout
-    return json.loads(printed) | {"command_seconds": time.perf_counter() - began}
+    done = subprocess.run(command, env=os.environ | variables, capture_output=True, text=True, check=False)
+    if done.returncode:
+        raise RuntimeError(done.stderr)
+    return json.loads(done.stdout) | {"command_seconds": time.perf_counter() - began}

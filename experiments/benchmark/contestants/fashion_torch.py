@@ -1,6 +1,7 @@
 """A whole PyTorch script that learns Fashion-MNIST: on two threads, or under `torchrun` with DDP."""
 
 import os
+import sys
 import time
 
 import torch
@@ -52,4 +53,6 @@ if RANK == 0:
         answers = torch.cat([trained(images).argmax(1) for images in TEST_IMAGES.split(250)])
     fashion.report(seconds, answers.numpy(), TEST_LABELS.numpy())
 if RANKS > 1:
-    distributed.destroy_process_group()
+    distributed.barrier()
+    sys.stdout.flush()
+    os._exit(0)  # gloo now and then aborts while Python ends
