@@ -19,11 +19,15 @@ class LaneAssignment:
         if plan.validates_last:
             order = order[np.argsort(order >= training, kind="stable")]
         self._training_and_validation, self._lanes = np.split(order, [training]), plan.lanes
+        self._last: tuple[range, Array] = range(0), order[:0]
 
     def numbers(self, lanes: range) -> Array:
         """The patterns of some lanes: lane after lane those that train, then those that validate."""
-        held = [np.sort(group[lane :: self._lanes]) for group in self._training_and_validation for lane in lanes]
-        return np.concatenate(held) if held else np.zeros(0, np.int64)
+        if lanes != self._last[0]:
+            groups = [group for group in self._training_and_validation if len(group)]
+            held = [np.sort(group[lane :: self._lanes]) for group in groups for lane in lanes]
+            self._last = lanes, np.concatenate([np.zeros(0, np.int64), *held])
+        return self._last[1]
 
 
 class BatchSchedule:
