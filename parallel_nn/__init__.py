@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from parallel_nn.estimators.loading import from_torch, load
     from parallel_nn.estimators.memories import HopfieldNetwork, SynergeticClassifier
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "BayesClassifier",
     "ElmanClassifier",

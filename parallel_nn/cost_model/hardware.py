@@ -130,6 +130,8 @@ class Hardware:
     """Between two ranks of a node."""
     between: Wire
     longest_nap: float = LONGEST_NAP
+    deciding: float = 1.5e-4
+    """The master's time in Python between two stretches of steps, for which all ranks wait."""
 
 
 ASSUMED_WITHIN = Wire.described(latency=5e-6, bandwidth=5e9)

@@ -93,7 +93,8 @@ class Prices:
 
     def conference(self) -> float:
         """Statuses go up a binomial tree over all ranks, idle ones too, and orders come down."""
-        return sum(self._wire(0, child).conference for child in topology.children(0, len(self._nodes), "tree"))
+        children = topology.children(0, len(self._nodes), "tree")
+        return sum(self._wire(0, child).conference for child in children) + self._hardware.deciding * bool(children)
 
     def computing(self, row: int) -> float:
         """A row's own lanes, with the exchanges among its columns."""

@@ -20,7 +20,7 @@ SLOW, FREE = Wire.pooled([link(0, 1e7)]), Wire.pooled([link(0, math.inf)])
 def model(work=None, route="tree", within=SLOW, between=SLOW, dedicated=False, **constants):
     """Of a single step, which all ranks begin together."""
     work = work or workload()
-    hardware = Hardware(Compute.pooled([calibration(work, **constants)]), within, between, longest_nap=0)
+    hardware = Hardware(Compute.pooled([calibration(work, **constants)]), within, between, longest_nap=0, deciding=0)
     return CostModel(work, hardware, 1, route, dedicated)
 
 
