@@ -11,9 +11,9 @@ import numpy as np
 from parallel_nn.data.encoding import Encoding, Label
 from parallel_nn.errors import InputError, setting
 from parallel_nn.models import catalogue
-from parallel_nn.models.elman.cells import CELLS
+from parallel_nn.models.elman.inputs.shapes import has_frames
 from parallel_nn.models.elman.parameters import POOLS, Parameters, direction_names
-from parallel_nn.models.elman.shapes import has_frames
+from parallel_nn.models.elman.passes.cells import CELLS
 from parallel_nn.models.model import Problem
 from parallel_nn.models.patterns import Array, Arrays
 from parallel_nn.settings.elman import ElmanSettings, Resolved

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 
 from parallel_nn.errors import InputError, setting
-from parallel_nn.models.elman.cells import CELLS, resting_state
 from parallel_nn.models.elman.ensemble import member_settings, of_member
 from parallel_nn.models.elman.inference import require_causal
+from parallel_nn.models.elman.inputs.shapes import has_frames, raw_shape
 from parallel_nn.models.elman.parameters import POOLS, direction_names
-from parallel_nn.models.elman.shapes import has_frames, raw_shape
+from parallel_nn.models.elman.passes.cells import CELLS, resting_state
 from parallel_nn.models.patterns import Array
 from parallel_nn.settings.elman import ElmanSettings, Resolved
 from parallel_nn.storage.files import publishing

@@ -1,4 +1,4 @@
-"""The frames of `models.elman.signals` in ONNX operators. Like the kernel, they are formed in float64."""
+"""The frames of `models.elman.inputs.signals` in ONNX operators. Like the kernel, they are formed in float64."""
 
 import numpy as np
 

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from parallel_nn import kernels
 from parallel_nn.kernels.recurrent.records import ABSENT, ELMAN, TANH, Packing, Recurrence, Track
 from parallel_nn.kernels.simd.memory import aligned, matrix
-from parallel_nn.models.elman.feeding import scaling_table, source
+from parallel_nn.models.elman.inputs.feeding import scaling_table, source
 
 
 @settings(max_examples=60, deadline=None, derandomize=True)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from parallel_nn import ElmanClassifier
-from parallel_nn.models.elman.drift import drifted, wander
+from parallel_nn.models.elman.inputs.drift import drifted, wander
 from parallel_nn.models.patterns import Patterns
 
 

@@ -12,8 +12,8 @@ from parallel_nn import kernels
 from parallel_nn.errors import InputError
 from parallel_nn.jobs.prediction import loaded, predict
 from parallel_nn.jobs.training import untrained
-from parallel_nn.models.elman.feeding import Draws, Feed
 from parallel_nn.models.elman.gradients import DROPOUT, dropout_mask
+from parallel_nn.models.elman.inputs.feeding import Draws, Feed
 from parallel_nn.models.patterns import Patterns
 from parallel_nn.settings.elman import ElmanSettings
 from tests.models.test_elman import assert_close, fit, from_arrays, measured_gradient, random_state, sequences
@@ -208,11 +208,12 @@ print(digest.hexdigest())
 """
 
 
-def test_bfloat16_has_the_same_bits_with_the_instruction_and_on_avx2_denormals_included():
+def test_bfloat16_has_the_same_bits_with_the_instruction_on_plain_avx512_and_on_avx2_denormals_included():
     if not kernels.compiler.has("avx512f"):
         pytest.skip("this CPU has only one of the ways")
-    plain = {"NUMBA_CPU_NAME": "haswell", "NUMBA_CPU_FEATURES": "+avx,+avx2,+fma"}
-    assert len({run([sys.executable, "-c", EVERY_CPU], env=env).stdout for env in ({}, plain)}) == 1
+    avx2 = {"NUMBA_CPU_NAME": "haswell", "NUMBA_CPU_FEATURES": "+avx,+avx2,+fma"}
+    avx512 = {"NUMBA_CPU_FEATURES": "+avx,+avx2,+fma,+avx512f,+avx512vl,+avx512bw,+avx512dq,-avx512bf16"}
+    assert len({run([sys.executable, "-c", EVERY_CPU], env=env).stdout for env in ({}, avx2, avx512)}) == 1
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ from typing import Any
 
 from parallel_nn.jobs.sweeping.space import Axes, Changes, Range, distinct, trials_of
 from parallel_nn.models.elman.defaults import SAMPLES_A_HOP
-from parallel_nn.models.elman.shapes import are_images, raw_shape
+from parallel_nn.models.elman.inputs.shapes import are_images, raw_shape
 from parallel_nn.models.model import Model, Problem
 from parallel_nn.settings.elman import ElmanSettings, Resolved
 

@@ -15,7 +15,7 @@ TABLE = array(types.int64, 2, writes=True)
 
 @kernel(NUMBERS, NUMBERS, TABLE, TABLE, TABLE)
 def pack(firsts: Numbers, lengths: Numbers, by_pattern: Numbers, by_step: Numbers, by_row: Numbers) -> None:
-    """Fill the tables that `models.elman.groups.Group` describes.
+    """Fill the tables that `models.elman.inputs.groups.Group` describes.
 
     Pattern p has `lengths[p]` steps, which lie in the source from row `firsts[p]` on.
     """

@@ -1,6 +1,6 @@
 """The Elman network, and its gated relatives.
 
-    x'    = (x - input_shift) * input_scale                         each step's inputs, as `feeding` presents them
+    x'    = (x - input_shift) * input_scale                         each step's inputs, as `inputs` presents them
     h_t   = f(x'_t @ input_L + h_(t-1) @ recurrent_L + bias_L)      layer L = 0, 1, ...; its x' is the h below
     out   = h_T @ readout_last + mean(h) @ readout_mean + max(h) @ readout_max + readout_bias
 
@@ -9,8 +9,8 @@ These are the names of the stored weights. The read-out takes the top layer, and
 Classes get softmax(out), and real targets out / target_scale + target_shift. A forecast without a horizon first
 subtracts its window's last row from x, and adds it to the result.
 
-In reading order: `defaults` completes the settings, `parameters` lays out the weights, `feeding` and `groups` present
-patterns, `network` takes them through `layers` and the `readout` to the `heads`, and `optimisers` takes the step.
+In reading order: `defaults` completes the settings, `parameters` lays out the weights, `inputs` presents patterns,
+`passes` takes them through the layers to the loss and back, and `optimisers` takes the step.
 `model` is what the training loop sees of it all, and `inference` what prediction does. `ensemble` joins several.
 """
 

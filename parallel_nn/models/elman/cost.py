@@ -5,10 +5,10 @@ from itertools import chain
 from typing import Any
 
 from parallel_nn.kernels.recurrent.records import MUON_ITERATIONS, MUON_PHASES
-from parallel_nn.models.elman.cells import CELLS
+from parallel_nn.models.elman.inputs.shapes import fed_shape
 from parallel_nn.models.elman.optimisers import muon_sharers
 from parallel_nn.models.elman.parameters import POOLS, Parameters, layer_sizes, learns_context
-from parallel_nn.models.elman.shapes import fed_shape
+from parallel_nn.models.elman.passes.cells import CELLS
 from parallel_nn.models.model import Cost, Problem, UpdateSharing
 from parallel_nn.settings.elman import ElmanSettings, Resolved
 

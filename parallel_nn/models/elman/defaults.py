@@ -9,10 +9,10 @@ from dataclasses import replace
 from typing import Any
 
 from parallel_nn.models.elman import refusals
-from parallel_nn.models.elman.cells import CELLS
 from parallel_nn.models.elman.cost import layer_flops, muon_flops
+from parallel_nn.models.elman.inputs.shapes import are_images, fed_shape, raw_shape
 from parallel_nn.models.elman.parameters import weight_count
-from parallel_nn.models.elman.shapes import are_images, fed_shape, raw_shape
+from parallel_nn.models.elman.passes.cells import CELLS
 from parallel_nn.models.model import Problem
 from parallel_nn.settings.elman import ElmanSettings, Resolved
 

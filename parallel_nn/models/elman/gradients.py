@@ -7,9 +7,9 @@ import numpy as np
 
 from parallel_nn import kernels
 from parallel_nn.kernels.simd.memory import Floats, Numbers
-from parallel_nn.models.elman.feeding import Draws
-from parallel_nn.models.elman.heads import head_for
-from parallel_nn.models.elman.network import Network, Pass
+from parallel_nn.models.elman.inputs.feeding import Draws
+from parallel_nn.models.elman.passes.heads import head_for
+from parallel_nn.models.elman.passes.network import Network, Pass
 from parallel_nn.models.model import Batch
 
 DROPOUT, AUGMENTING = 5, 6

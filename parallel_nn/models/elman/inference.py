@@ -7,13 +7,13 @@ import numpy as np
 
 from parallel_nn.errors import InputError, setting
 from parallel_nn.kernels.simd.memory import Floats, Numbers
-from parallel_nn.models.elman.cells import CELLS
-from parallel_nn.models.elman.groups import group_size
-from parallel_nn.models.elman.heads import head_for
-from parallel_nn.models.elman.layers import Context
-from parallel_nn.models.elman.network import Network, Pass
+from parallel_nn.models.elman.inputs.groups import group_size
+from parallel_nn.models.elman.inputs.shapes import fed_shape, has_frames
 from parallel_nn.models.elman.parameters import POOLS, Parameters
-from parallel_nn.models.elman.shapes import fed_shape, has_frames
+from parallel_nn.models.elman.passes.cells import CELLS
+from parallel_nn.models.elman.passes.heads import head_for
+from parallel_nn.models.elman.passes.layers import Context
+from parallel_nn.models.elman.passes.network import Network, Pass
 from parallel_nn.models.exchange import Alone
 from parallel_nn.models.model import Problem
 from parallel_nn.models.patterns import Arrays, Patterns, joined

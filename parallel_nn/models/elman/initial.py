@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from parallel_nn.kernels.simd.memory import Floats
-from parallel_nn.models.elman.cells import CELLS
 from parallel_nn.models.elman.parameters import POOLS, direction_names, layer_sizes, learns_context
+from parallel_nn.models.elman.passes.cells import CELLS
 from parallel_nn.models.model import Problem
 from parallel_nn.models.patterns import Array, Arrays
 from parallel_nn.settings.elman import Resolved

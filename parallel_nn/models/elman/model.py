@@ -12,15 +12,16 @@ from parallel_nn.errors import InputError, setting
 from parallel_nn.kernels.recurrent.records import LOSS, WEIGHT
 from parallel_nn.kernels.simd.memory import Floats
 from parallel_nn.models.crew import Crew, Solo
-from parallel_nn.models.elman import cost, defaults, initial, scaling, stored
+from parallel_nn.models.elman import cost, defaults, initial, stored
 from parallel_nn.models.elman.gradients import Gradients
-from parallel_nn.models.elman.groups import group_size
 from parallel_nn.models.elman.inference import Inference
-from parallel_nn.models.elman.network import Network
+from parallel_nn.models.elman.inputs import scaling
+from parallel_nn.models.elman.inputs.groups import group_size
+from parallel_nn.models.elman.inputs.shapes import fed_shape, has_frames
 from parallel_nn.models.elman.optimisers import Optimiser, learning_rate, shared_bytes
 from parallel_nn.models.elman.parameters import Parameters, learns_context
+from parallel_nn.models.elman.passes.network import Network
 from parallel_nn.models.elman.scores import Scores
-from parallel_nn.models.elman.shapes import fed_shape, has_frames
 from parallel_nn.models.exchange import Exchange
 from parallel_nn.models.model import Batch, Cost, Model, Problem
 from parallel_nn.models.patterns import Array, Arrays, Patterns

@@ -10,8 +10,8 @@ from parallel_nn import kernels
 from parallel_nn.kernels.recurrent.records import MUON_PHASES, RIGHT, MuonRoom, Stride
 from parallel_nn.kernels.simd.memory import LINE, WIDTH, Floats, Numbers, aligned, odd_pitch, padded
 from parallel_nn.models.crew import Crew
-from parallel_nn.models.elman.network import Network
 from parallel_nn.models.elman.parameters import Matrix, Parameters
+from parallel_nn.models.elman.passes.network import Network
 from parallel_nn.models.patterns import Array, Arrays
 from parallel_nn.settings.elman import Resolved
 

@@ -6,8 +6,8 @@ from itertools import accumulate
 from typing import Any
 
 from parallel_nn.kernels.simd.memory import WIDTH, Floats, aligned, padded, pitch
-from parallel_nn.models.elman.cells import CELLS
-from parallel_nn.models.elman.shapes import fed_shape
+from parallel_nn.models.elman.inputs.shapes import fed_shape
+from parallel_nn.models.elman.passes.cells import CELLS
 from parallel_nn.models.model import Problem
 from parallel_nn.models.patterns import Arrays
 from parallel_nn.settings.elman import ElmanSettings, Resolved

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from parallel_nn.errors import InputError, setting
-from parallel_nn.models.elman.shapes import are_images, has_frames, raw_shape
+from parallel_nn.models.elman.inputs.shapes import are_images, has_frames, raw_shape
 from parallel_nn.models.model import Problem
 from parallel_nn.settings.elman import ElmanSettings, Resolved
 

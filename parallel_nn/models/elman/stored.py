@@ -5,9 +5,9 @@ from collections.abc import Mapping
 import numpy as np
 
 from parallel_nn.models.checking import ArraySpec, Specs, require_arrays, unread
+from parallel_nn.models.elman.inputs.shapes import raw_shape
 from parallel_nn.models.elman.parameters import Parameters
 from parallel_nn.models.elman.scores import Scores
-from parallel_nn.models.elman.shapes import raw_shape
 from parallel_nn.models.model import Problem
 from parallel_nn.models.patterns import Array
 from parallel_nn.settings.elman import Resolved

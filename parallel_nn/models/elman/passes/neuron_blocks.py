@@ -7,7 +7,7 @@ import numpy as np
 from parallel_nn import kernels
 from parallel_nn.kernels.simd.memory import Floats, padded
 from parallel_nn.models.elman.parameters import Parameters
-from parallel_nn.models.elman.weights import NO_ROWS
+from parallel_nn.models.elman.passes.weights import NO_ROWS
 from parallel_nn.models.exchange import Exchange
 
 Products = Sequence[tuple[Floats, Floats]]

@@ -5,11 +5,11 @@ import numpy as np
 from parallel_nn import kernels
 from parallel_nn.kernels.recurrent.records import Terms
 from parallel_nn.kernels.simd.memory import WIDTH, Floats, Numbers, matrix
-from parallel_nn.models.elman.feeding import source
-from parallel_nn.models.elman.groups import Group
-from parallel_nn.models.elman.layers import NO_COLUMNS, NO_NUMBERS, Layer
-from parallel_nn.models.elman.neuron_blocks import Products
-from parallel_nn.models.elman.weights import NO_ROWS, ReadoutWeights
+from parallel_nn.models.elman.inputs.feeding import source
+from parallel_nn.models.elman.inputs.groups import Group
+from parallel_nn.models.elman.passes.layers import NO_COLUMNS, NO_NUMBERS, Layer
+from parallel_nn.models.elman.passes.neuron_blocks import Products
+from parallel_nn.models.elman.passes.weights import NO_ROWS, ReadoutWeights
 
 
 class Readout:

@@ -7,12 +7,12 @@ import numpy as np
 from parallel_nn import kernels
 from parallel_nn.kernels.recurrent.records import ABSENT, CARRIED, SLOT_BUFFERS, Recurrence, Source, Terms, Track
 from parallel_nn.kernels.simd.memory import Floats, Numbers, matrix, padded
-from parallel_nn.models.elman.cells import ACTIVATIONS, CELLS, resting_state
-from parallel_nn.models.elman.feeding import source
-from parallel_nn.models.elman.groups import Group
-from parallel_nn.models.elman.neuron_blocks import NeuronBlocks
+from parallel_nn.models.elman.inputs.feeding import source
+from parallel_nn.models.elman.inputs.groups import Group
 from parallel_nn.models.elman.parameters import Parameters
-from parallel_nn.models.elman.weights import NO_ROWS, DirectionWeights
+from parallel_nn.models.elman.passes.cells import ACTIVATIONS, CELLS, resting_state
+from parallel_nn.models.elman.passes.neuron_blocks import NeuronBlocks
+from parallel_nn.models.elman.passes.weights import NO_ROWS, DirectionWeights
 from parallel_nn.settings.elman import Resolved
 
 NO_NUMBERS = np.zeros(0, np.int64)

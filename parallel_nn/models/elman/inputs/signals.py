@@ -9,7 +9,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from parallel_nn import kernels
 from parallel_nn.kernels.recurrent.records import Distortion, Fitted, Source
 from parallel_nn.kernels.simd.memory import Floats, Numbers
-from parallel_nn.models.elman.shapes import frame_count, signal_count
+from parallel_nn.models.elman.inputs.shapes import frame_count, signal_count
 from parallel_nn.models.patterns import Array, Arrays, Patterns
 from parallel_nn.settings.elman import Resolved
 

@@ -5,13 +5,13 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from parallel_nn.kernels.simd.memory import Floats, Numbers, aligned, padded
-from parallel_nn.models.elman.feeding import Fed, Feed, source
-from parallel_nn.models.elman.groups import Group
-from parallel_nn.models.elman.layers import Context, Inputs, Layer
-from parallel_nn.models.elman.neuron_blocks import NeuronBlocks
+from parallel_nn.models.elman.inputs.feeding import Fed, Feed, source
+from parallel_nn.models.elman.inputs.groups import Group
 from parallel_nn.models.elman.parameters import Parameters
-from parallel_nn.models.elman.readout import Readout
-from parallel_nn.models.elman.weights import NO_ROWS, DirectionWeights, ReadoutWeights
+from parallel_nn.models.elman.passes.layers import Context, Inputs, Layer
+from parallel_nn.models.elman.passes.neuron_blocks import NeuronBlocks
+from parallel_nn.models.elman.passes.readout import Readout
+from parallel_nn.models.elman.passes.weights import NO_ROWS, DirectionWeights, ReadoutWeights
 from parallel_nn.models.exchange import Exchange
 from parallel_nn.models.model import Problem
 from parallel_nn.models.patterns import Arrays

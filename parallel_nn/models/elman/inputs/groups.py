@@ -5,8 +5,8 @@ import numpy as np
 from parallel_nn import kernels
 from parallel_nn.kernels.recurrent.records import Packing
 from parallel_nn.kernels.simd.memory import Numbers
-from parallel_nn.models.elman.cells import CELLS
-from parallel_nn.models.elman.feeding import Fed
+from parallel_nn.models.elman.inputs.feeding import Fed
+from parallel_nn.models.elman.passes.cells import CELLS
 from parallel_nn.settings.elman import Resolved
 
 CACHE_BYTES = 2_000_000

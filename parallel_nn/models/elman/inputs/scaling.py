@@ -4,10 +4,10 @@ import numpy as np
 
 from parallel_nn.errors import InputError
 from parallel_nn.kernels.simd.memory import Floats
-from parallel_nn.models.elman.drift import wander
-from parallel_nn.models.elman.feeding import as_steps, baseline
-from parallel_nn.models.elman.shapes import are_pixels, raw_shape
-from parallel_nn.models.elman.signals import fitted_signals
+from parallel_nn.models.elman.inputs.drift import wander
+from parallel_nn.models.elman.inputs.feeding import as_steps, baseline
+from parallel_nn.models.elman.inputs.shapes import are_pixels, raw_shape
+from parallel_nn.models.elman.inputs.signals import fitted_signals
 from parallel_nn.models.model import Problem
 from parallel_nn.models.patterns import Array, Arrays, Patterns
 from parallel_nn.settings.elman import Resolved

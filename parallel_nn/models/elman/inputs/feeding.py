@@ -7,9 +7,9 @@ import numpy as np
 from parallel_nn import kernels
 from parallel_nn.kernels.recurrent.records import Distortion, Source
 from parallel_nn.kernels.simd.memory import WIDTH, Floats, Numbers
-from parallel_nn.models.elman.drift import drifted
-from parallel_nn.models.elman.shapes import are_images, has_frames, raw_shape
-from parallel_nn.models.elman.signals import Framer
+from parallel_nn.models.elman.inputs.drift import drifted
+from parallel_nn.models.elman.inputs.shapes import are_images, has_frames, raw_shape
+from parallel_nn.models.elman.inputs.signals import Framer
 from parallel_nn.models.model import Problem
 from parallel_nn.models.patterns import Array, Arrays, Patterns
 from parallel_nn.settings.elman import Resolved

@@ -7,8 +7,8 @@ import numpy as np
 from parallel_nn import kernels
 from parallel_nn.errors import InputError
 from parallel_nn.kernels.simd.memory import Floats, Numbers
-from parallel_nn.models.elman.feeding import baseline
-from parallel_nn.models.elman.groups import Group
+from parallel_nn.models.elman.inputs.feeding import baseline
+from parallel_nn.models.elman.inputs.groups import Group
 from parallel_nn.models.model import Batch, Problem
 from parallel_nn.models.patterns import Array, Arrays, Patterns
 from parallel_nn.settings.elman import Resolved

@@ -1,0 +1,1 @@
+"""From patterns to what the first layer reads: steps, frames, scaling and augmenting."""

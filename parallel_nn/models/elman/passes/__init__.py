@@ -1,0 +1,1 @@
+"""The passes forward and back through the layers, the readout and the loss."""
