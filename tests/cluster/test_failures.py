@@ -146,7 +146,8 @@ def test_no_rank_outlives_the_process_that_started_it(tmp_path):
 
 
 def test_a_save_that_cannot_be_written_keeps_the_last_checkpoint(tmp_path):
-    with Job(STARTS["mpiexec"]([*ENDLESS, "--checkpoint-every", "0", "--partition", "neurons"]), tmp_path) as job:
+    blocks = ["--partition", "neurons", "--lanes", "1"]
+    with Job(STARTS["mpiexec"]([*ENDLESS, "--checkpoint-every", "0", *blocks]), tmp_path) as job:
         job.wait_for((tmp_path / "run.h5").exists)
         job.ranks()[0].rlimit(psutil.RLIMIT_FSIZE, (50_000, 50_000))
         assert job.end(15) == 1

@@ -140,10 +140,8 @@ def test_a_binding_is_written_as_spans():
 @pytest.mark.parametrize(
     ("name", "settings"),
     [
-        *(
-            ("elman", {"hidden": (16, 16), "batch": 64, "partition": each})
-            for each in ("patterns", "neurons", "layers", "grid")
-        ),
+        ("elman", {"hidden": (16, 16), "batch": 64, "lanes": 8}),
+        *(("elman", {"hidden": (16, 16), "batch": 64, "partition": each}) for each in ("neurons", "layers", "grid")),
         ("hopfield", {"rule": "projection"}),
         ("hopfield", {"rule": "centred"}),
         ("hopfield", {"rule": "centred", "partition": "neurons"}),
