@@ -22,6 +22,7 @@ from parallel_nn.jobs import assessing, prediction, ranks, resuming
 from parallel_nn.models import catalogue
 from parallel_nn.models.model import Model, Problem, Recaller
 from parallel_nn.models.patterns import Arrays
+from parallel_nn.models.plan import Plan
 from parallel_nn.resources import threads
 from parallel_nn.resources.cores import is_crowded
 from parallel_nn.resources.memory import require_memory
@@ -160,9 +161,10 @@ class Training:
             coordinator.train(state, self.steps)
             if not run.log.finished and not self.interruptible:
                 raise Stopped(f"The run was stopped after step {run.log.step:,}; {self._what_is_kept()}.")
+            plan = self.model.plan
             del coordinator, self.model
             if run.log.step:
-                run.figures = self._figures(team)
+                run.figures = self._figures(team, plan)
             if self.review and run.log.finished:
                 self._judge(team)
         result = replace(run, weights={}, progress={}) if output else run
@@ -214,8 +216,8 @@ class Training:
         team.tell(Note(f"Resuming after step {earlier.log.step:,}."))
         return earlier.state()
 
-    def _figures(self, team: Team) -> dict[str, Any]:
-        run, plan = self.run, untrained(self.run.model, self.run.settings, self.data).plan
+    def _figures(self, team: Team, plan: Plan) -> dict[str, Any]:
+        run = self.run
         seen = run.problem.patterns * (run.log.step / plan.epoch_steps if plan.shuffled else 1)
         return {
             "model": run.model,
