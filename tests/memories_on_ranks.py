@@ -54,7 +54,7 @@ def digests(model, arrays, options, placement):
     )
     figures = [run.figures.get(name) for name in ("stable_fraction", "recall_fraction", "suggested_reject")]
     recalled = hashlib.sha256(b"".join(found[name].tobytes() for name in sorted(found))).hexdigest()
-    return [run.figures["weights_sha256"], recalled, figures]
+    return [run.weights_sha256, recalled, figures]
 
 
 def main(path):

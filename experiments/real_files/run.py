@@ -44,7 +44,7 @@ def digest(path: Path, task: str = "classify", **reading: Any) -> str:
     """The `weights_sha256` of a small Elman network after one epoch."""
     settings = ElmanSettings.pick({"task": task, "hidden": 8, "epochs": 1})
     data = load_training(str(path), DataSettings(**reading), settings.purpose, 0)
-    return train("elman", settings, data, placement=Placement(1)).figures["weights_sha256"]
+    return train("elman", settings, data, placement=Placement(1)).weights_sha256
 
 
 def luma_by_pypng(path: Path) -> np.ndarray:

@@ -103,7 +103,7 @@ def slow_rank(folder: Path, x: np.ndarray, y: np.ndarray) -> None:
         run_cli(*words(data, "--epochs", 5, "--lanes", 16, "-n", 2, *options), env=variables)
         run = read_run(folder / "run.h5")
         epochs.setdefault(name, []).append([epoch["seconds"] for epoch in run.log.history[1:]])
-        digests.add(run.figures["weights_sha256"])
+        digests.add(run.weights_sha256)
     for name in list(cases)[1:]:
         ratios = np.median(epochs[name], axis=0) / np.median(epochs["healthy"])
         print(f"{name}: epochs 2 to 5 take {', '.join(f'{ratio:.2f}' for ratio in ratios)} times the healthy time")

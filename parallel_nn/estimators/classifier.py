@@ -26,7 +26,8 @@ from parallel_nn.settings.model import ModelSettings
 
 
 def label_column(y: Any) -> Array:
-    labels = column_or_1d(y, warn=True)
+    is_plain = type(y) is np.ndarray and y.ndim == 1 and y.dtype.kind in "iu"  # the check takes a tenth of a small fit
+    labels = y if is_plain else column_or_1d(y, warn=True)
     if labels.dtype.kind == "f":
         require_finite("y", labels)
         check_classification_targets(labels)

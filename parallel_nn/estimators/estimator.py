@@ -111,7 +111,7 @@ class Estimator(BaseEstimator, ABC):
     @property
     def figures_(self) -> dict[str, Any]:
         """What `parallel-nn train --json` prints, such as "train_seconds" and "weights_sha256"."""
-        return self.run_.figures
+        return self.run_.figures | {"weights_sha256": self.run_.weights_sha256}
 
     # Training
 

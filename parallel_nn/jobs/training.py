@@ -30,7 +30,7 @@ from parallel_nn.settings.elman import ElmanSettings
 from parallel_nn.settings.model import ModelSettings
 from parallel_nn.settings.running import RunSettings
 from parallel_nn.storage import claims, files
-from parallel_nn.storage.arrays import FileStore, MemoryStore, sha256
+from parallel_nn.storage.arrays import FileStore, MemoryStore
 from parallel_nn.storage.claims import Claim
 from parallel_nn.storage.runs import Run, Sources, TrainingLog, read_run, writing_run
 
@@ -229,7 +229,6 @@ class Training:
             **_kept_epoch(run.log.history),
             "train_seconds": run.log.seconds,
             "patterns_per_second": seen / run.log.seconds,
-            "weights_sha256": sha256(run.weights),
         }
 
     def _judge(self, team: Team) -> None:

@@ -19,6 +19,8 @@ from parallel_nn.settings.model import ModelSettings
 from parallel_nn.settings.recall import AttentionSettings, RecallSettings
 
 ONE_PASS_LANES = 64
+GATHERED_SHARE = 0.5
+"""Gathered rows reach the master once, which costs about what a reduction of half their bytes does."""
 
 
 @dataclass(frozen=True)
@@ -69,6 +71,10 @@ class Batch:
     @property
     def patterns(self) -> Patterns:
         return self.source.select(self.picks)
+
+    def in_order(self) -> Patterns:
+        """The patterns by rising number."""
+        return self.source.select(self.picks[np.argsort(self.numbers)])
 
     def part(self, first: int, count: int) -> Batch:
         """The batch of `count` of these lanes, from lane number `first`."""
@@ -198,6 +204,14 @@ class Trainable(Described, Stateful, Protocol):
     @abstractmethod
     def update(self, total: Array, step: int) -> None:
         """Learn from all lanes' result, whose buffer is used again afterwards. Only a part's master calls this."""
+
+    def rows(self, batch: Batch) -> Arrays:
+        """In place of `partial`, in a step that gathers: arrays with a row for each of `batch.in_order()`."""
+        return {}
+
+    def keep(self, rows: Arrays) -> None:
+        """In place of `update`, in a step that gathers: take over the rows of all patterns."""
+        return
 
     def shared(self, step: int) -> list[Array]:
         """The contiguous arrays that slaves need after `update`. The master's are copied into the slaves' in place."""

@@ -30,6 +30,8 @@ class Plan:
     """Whether `merge` treats each element alike, so that ranks can each merge a slice of the partial results."""
     replicated: bool = False
     """Whether any rank can `update` from all lanes' result. No weights need then come back from the master."""
+    gathers: bool = False
+    """Whether the first step only collects a row for each pattern on the master, through `rows` and `keep`."""
     together: int = 1
     """How many lanes `partial` takes at once, a power of two. It merges them as the tree would."""
     kernel_modules: tuple[str, ...] = ()

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Iterator
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -38,6 +39,7 @@ def free_bytes(ranks: int = 1, root: Path = Path("/")) -> int:
     return max(0, min((limit - used) // (ranks if is_shared else 1) for limit, used, is_shared in _allowances(root)))
 
 
+@cache
 def total_bytes(root: Path = Path("/")) -> int:
     """The memory that this process could have if it were alone. Unlike `free_bytes`, it is the same in every run."""
     return min(allowance.limit for allowance in _allowances(root))

@@ -4,9 +4,9 @@ import math
 import numbers
 import types
 import typing
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, fields
-from functools import cache
+from functools import cache, partial
 from typing import Any, Literal, Self
 
 from parallel_nn.errors import InputError, setting
@@ -35,11 +35,23 @@ class Settings:
     """
 
     def __post_init__(self) -> None:
-        for each in fields(self):
-            value = getattr(self, each.name)
-            if value is not None or each.default is not None:
-                value = _parse(each.name, self.kinds()[each.name], value, each.metadata["bounds"])
-                object.__setattr__(self, each.name, value)
+        values = vars(self)
+        for name, default, parsed_default, parse in self._parsers():
+            is_default = values[name] is default or values[name] is parsed_default
+            values[name] = parsed_default if is_default else parse(values[name])
+
+    @classmethod
+    @cache
+    def _parsers(cls) -> list[tuple[str, Any, Any, Callable[[Any], Any]]]:
+        """Each setting's name, its default as declared and as parsed, and its parser. A fit makes a dozen settings."""
+        parsers = {
+            each: partial(_parse, each.name, cls.kinds()[each.name], bounds=each.metadata["bounds"])
+            for each in fields(cls)
+        }
+        return [
+            (each.name, each.default, None if each.default is None else parse(each.default), parse)
+            for each, parse in parsers.items()
+        ]
 
     @classmethod
     @cache

@@ -114,6 +114,13 @@ class Run:
     mistakes: Mistakes | None = None
     sources: Sources = field(default_factory=Sources)
 
+    @property
+    def weights_sha256(self) -> str:
+        """It joins the figures when it is first asked for, since hashing can take as long as a small fit."""
+        if "weights_sha256" not in self.figures:
+            self.figures["weights_sha256"] = sha256(self.weights)
+        return self.figures["weights_sha256"]
+
     def settings_as(self, kind: type[S]) -> S:
         """The settings, for code that knows which model it has."""
         assert isinstance(self.settings, kind)
@@ -176,6 +183,7 @@ def writing_run(path: Path, run: Run, claim: Claim | None = None) -> Iterator[Fi
 
 def _describe(file: Any, run: Run) -> None:
     store = FileStore(file)
+    digest = run.weights_sha256 if run.figures else sha256(store.group("weights"))  # a checkpoint has no figures yet
     records = {
         "settings": asdict(run.settings),
         "problem": asdict(run.problem),
@@ -196,7 +204,7 @@ def _describe(file: Any, run: Run) -> None:
         format_version=FORMAT_VERSION,
         finished=run.log.finished,
         model=np.bytes_(run.model),
-        weights_sha256=np.bytes_(run.figures.get("weights_sha256") or sha256(store.group("weights"))),
+        weights_sha256=np.bytes_(digest),
         settings_sha256=np.bytes_(_settings_digest(file)),
     )
 

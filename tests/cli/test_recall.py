@@ -112,5 +112,5 @@ def test_rows_that_are_too_many_for_one_rank_fit_on_two_and_no_fewer(cli, cli_js
     assert cli(*words, status=2).stderr.count("--partition neurons with -n 2") == 1
     assert (
         cli_json(*words, "--partition", "neurons")["weights_sha256"]
-        == run_of("hopfield", x, rule="hebb").figures["weights_sha256"]
+        == run_of("hopfield", x, rule="hebb").weights_sha256
     )

@@ -65,7 +65,7 @@ def test_a_job_that_loses_a_rank_restarts_by_itself(tmp_path, unbroken):
         assert job.end(90) == 0
     assert "Restarting" in job.output
     assert "Resuming after step" in job.output
-    assert read_run(tmp_path / "run.h5").figures["weights_sha256"] == unbroken
+    assert read_run(tmp_path / "run.h5").weights_sha256 == unbroken
 
 
 def test_restarts_are_bounded(tmp_path, cli):

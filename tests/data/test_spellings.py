@@ -94,7 +94,7 @@ def test_every_spelling_gives_the_same_weights_and_answers(tmp_path, monkeypatch
         prepared = tmp_path / f"{path.name}.h5"
         prepare(str(path), PreparingSettings(), prepared)
         run = fitted(load(path))
-        hashes = {each.figures["weights_sha256"] for each in (run, fitted(load(prepared)), expected)}
+        hashes = {each.weights_sha256 for each in (run, fitted(load(prepared)), expected)}
         assert len(hashes) == 1
         later = [load_like(str(source), run.encoding, "ignored").patterns for source in (path, other, prepared)]
         for patterns in (*later, arrays_like(inputs.iloc[:, ::-1], run.encoding)):
@@ -107,4 +107,4 @@ def test_an_arff_file_gives_the_same_weights(tmp_path):
     frame = random_table(np.random.default_rng(0))
     frame.to_csv(tmp_path / "t.csv", index=False)
     (tmp_path / "t.arff").write_text(as_arff(frame))
-    assert len({fitted(load(tmp_path / name)).figures["weights_sha256"] for name in ("t.csv", "t.arff")}) == 1
+    assert len({fitted(load(tmp_path / name)).weights_sha256 for name in ("t.csv", "t.arff")}) == 1

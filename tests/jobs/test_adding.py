@@ -31,7 +31,7 @@ def test_storing_a_then_adding_b_equals_storing_both(tmp_path, rule, kind):
     x[:10] = x[:10] if kind == "bipolar" else x[:10] // 2
     stored(tmp_path, "a.npz", tmp_path / "a.h5", rule, x=x[:10], y=LABELS[:10])
     later, both = add(tmp_path, x=x[10:], y=LABELS[10:]), stored(tmp_path, "both.npz", rule=rule, x=x, y=LABELS)
-    assert later.figures["weights_sha256"] == both.figures["weights_sha256"]
+    assert later.weights_sha256 == both.weights_sha256
     assert (later.encoding.classes, later.figures["rule"]) == (("a", "m", "z"), both.figures["rule"])
 
 

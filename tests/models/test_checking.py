@@ -92,6 +92,10 @@ def test_the_state_before_every_step_is_a_sound_checkpoint(name, options, side):
         model.check_unfinished(*groups.values())
         with pytest.raises(ValueError, match="no array other"):
             model.check_unfinished(groups["weights"], {**groups["progress"], "other": numbers})
+        batch = Batch(step, range(1), data.train, numbers, numbers, np.array([0, len(numbers)]))
+        if model.plan.gathers and not step:
+            model.keep(model.rows(batch))
+            continue
         total = np.empty(*model.partial_spec(step))
-        model.partial(Batch(step, range(1), data.train, numbers, numbers, np.array([0, len(numbers)])), total)
+        model.partial(batch, total)
         model.update(total, step)

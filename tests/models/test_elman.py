@@ -208,8 +208,8 @@ def test_another_thread_takes_no_copy_of_the_weights():
 
 def test_float32_and_float64_inputs_give_the_same_bits():
     x, y = np.random.default_rng(0).normal(3, 2, (20, 4, 18)).astype(np.float32), np.arange(20) % 2
-    single, double = (fit(from_arrays(v, y, "classify"), epochs=2).figures for v in (x, x.astype(float)))
-    assert single["weights_sha256"] == double["weights_sha256"]
+    single, double = (fit(from_arrays(v, y, "classify"), epochs=2) for v in (x, x.astype(float)))
+    assert single.weights_sha256 == double.weights_sha256
 
 
 def test_inputs_with_a_huge_offset_are_still_learned():
@@ -224,7 +224,7 @@ def test_early_stopping_keeps_the_best_weights():
     run = fit(data, epochs=200, **options)
     best = int(np.argmin([epoch["validation_loss"] for epoch in run.log.history])) + 1
     assert len(run.log.history) == best + 4
-    assert run.figures["weights_sha256"] == fit(data, epochs=best, **options).figures["weights_sha256"]
+    assert run.weights_sha256 == fit(data, epochs=best, **options).weights_sha256
 
 
 @pytest.mark.parametrize("rate", [1e4, 1e25])

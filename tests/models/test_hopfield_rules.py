@@ -141,7 +141,7 @@ def test_a_run_that_broke_off_within_a_pass_resumes_to_the_same_bits(rule, count
         patch.setattr(Hopfield, "update", failing)
         job(out=tmp_path / "run.h5", running=RunSettings(checkpoint_every=0))
     assert read_run(tmp_path / "run.h5").log.step == 2
-    assert job(out=tmp_path / "run.h5", resume=True).figures["weights_sha256"] == job().figures["weights_sha256"]
+    assert job(out=tmp_path / "run.h5", resume=True).weights_sha256 == job().weights_sha256
 
 
 def test_a_blank_image_is_named():

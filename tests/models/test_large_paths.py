@@ -1,10 +1,12 @@
 """What large problems do in float32, in kernels and on threads, against float64 and against one thread."""
 
+import gc
 import threading
 
 import numpy as np
 import pytest
 
+from parallel_nn import kernels
 from parallel_nn.cluster import running
 from parallel_nn.cluster.mapping import apply_by_chunk
 from parallel_nn.cluster.running import Placement
@@ -15,6 +17,9 @@ from parallel_nn.jobs.training import train
 from parallel_nn.models.hopfield import sums
 from parallel_nn.models.patterns import Patterns, joined
 from parallel_nn.models.solving import solve
+from parallel_nn.models.synergetic.long_rows import ByteRows
+from parallel_nn.models.synergetic.model import Synergetic
+from parallel_nn.models.synergetic.quick import QuickSpectra
 from parallel_nn.resources import threads
 from parallel_nn.settings.catalogue import settings_class
 from parallel_nn.settings.recall import RecallSettings
@@ -46,11 +51,11 @@ def test_threads_change_no_bit(case, monkeypatch):
     monkeypatch.setattr(running, "usable_cores", lambda: 3)
     alone, shared = trained(case, Placement(1)), trained(case, None)
     assert shared.figures["ranks"] == 1
-    assert alone.figures["weights_sha256"] == shared.figures["weights_sha256"]
+    assert alone.weights_sha256 == shared.weights_sha256
 
 
 def digests_on(team):
-    return [trained(case, Placement(team=team)).figures["weights_sha256"] for case in CASES]
+    return [trained(case, Placement(team=team)).weights_sha256 for case in CASES]
 
 
 def test_ranks_change_no_bit():
@@ -166,3 +171,34 @@ def test_wide_factors_settle_as_neuron_by_neuron(options):
         np.testing.assert_array_equal(state, hopfield.asynchronous(w, thresholds, probe, order))
     one_by_one = model.trajectory(Patterns(probes), RecallSettings())["states"]
     np.testing.assert_array_equal(found["sweeps"], np.diff(one_by_one, axis=1).any(axis=2).sum(axis=1))
+
+
+@pytest.mark.parametrize("has_instruction", [True, False])
+@pytest.mark.parametrize(("count", "size"), [(3, 5), (301, 3101), (9, 70_001)])
+def test_products_of_bytes_are_those_of_their_unit_vectors(count, size, has_instruction, monkeypatch):
+    monkeypatch.setattr(kernels.byte_products, "SUPPORTED", has_instruction and kernels.byte_products.SUPPORTED)
+    images = np.random.default_rng(size).integers(0, 256, (count, size), np.uint8)
+    images[0], images[0, 0] = 255, 254  # the largest sums, and the least contrast
+    x, first = synergetic.normalised(images), count // 3
+    gram = ByteRows(np.pad(images, [(0, 0), (0, -size % 16)]), size).gram(slice(first, count))
+    np.testing.assert_allclose(np.tril(gram, first), np.tril(x[first:] @ x.T, first), atol=1e-6)
+
+
+@pytest.mark.parametrize("shape", [(1, 40), (2, 2), (3, 5), (16, 15), (33, 32), (31, 65)])
+def test_folded_spectra_are_the_fourier_features(shape):
+    images, quick = np.random.default_rng(0).integers(0, 256, (4, *shape), np.uint8), QuickSpectra(shape)
+    found = np.empty((4, quick.size))
+    quick.unfold(quick.fill(np.full((4, quick.width), np.nan, np.float32), images, np.arange(4)), found)
+    np.testing.assert_allclose(found, synergetic.fourier(images), atol=1e-4)
+
+
+def test_a_fit_leaves_its_buffers_to_no_garbage_collector():
+    trained("melt of few", Placement(1))
+    gc.collect()
+    gc.disable()
+    earlier = sum(type(each) is Synergetic for each in gc.get_objects())
+    try:
+        trained("melt of few", Placement(1))
+        assert sum(type(each) is Synergetic for each in gc.get_objects()) == earlier
+    finally:
+        gc.enable()

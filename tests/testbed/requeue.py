@@ -37,4 +37,4 @@ def cycle(folder, slurm, ranks, epochs=200, minutes=None):
     control("scontrol", "update", f"job={job}", "StartTime=now+3", "TimeLimit=60")
     wait_until(lambda: "weights sha256" in log(), 180 * (minutes or 1), log)
     assert "Resuming after step" in log()
-    return read_run(folder / "run.h5").figures["weights_sha256"]
+    return read_run(folder / "run.h5").weights_sha256

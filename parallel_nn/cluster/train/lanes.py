@@ -18,16 +18,22 @@ class LaneAssignment:
         training = plan.patterns - plan.validation
         if plan.validates_last:
             order = order[np.argsort(order >= training, kind="stable")]
-        self._training_and_validation, self._lanes = np.split(order, [training]), plan.lanes
+        self._training_and_validation, self._lanes = (order[:training], order[training:]), plan.lanes
         self._last: tuple[range, Array] = range(0), order[:0]
 
     def numbers(self, lanes: range) -> Array:
         """The patterns of some lanes: lane after lane those that train, then those that validate."""
         if lanes != self._last[0]:
-            groups = [group for group in self._training_and_validation if len(group)]
-            held = [np.sort(group[lane :: self._lanes]) for group in groups for lane in lanes]
-            self._last = lanes, np.concatenate([np.zeros(0, np.int64), *held])
+            self._last = lanes, np.concatenate([self._dealt(group, lanes) for group in self._training_and_validation])
         return self._last[1]
+
+    def _dealt(self, group: Array, lanes: range) -> Array:
+        """What some lanes get of a group, each lane's in rising order."""
+        rounds = np.full((-(-len(group) // self._lanes), self._lanes), -1)
+        rounds.reshape(-1)[: len(group)] = group
+        held = np.array(rounds.T[lanes.start : lanes.stop], order="C")
+        held.sort()
+        return held[held >= 0]
 
 
 class BatchSchedule:
@@ -49,10 +55,11 @@ class BatchSchedule:
         self._training_sizes = training[-1]
         # (steps, lanes): how many patterns a lane gives to a step, and where in `numbers` the first of them lies.
         sizes = np.concatenate([np.diff(training, axis=0), np.diff(validation, axis=0)])
-        lane_starts = np.cumsum([0, *training[-1], *validation[-1]])[:-1].reshape(2, len(lanes))
+        lane_starts = np.concatenate([[0], training[-1], validation[-1]]).cumsum()[:-1].reshape(2, len(lanes))
         firsts = np.concatenate([lane_starts[0] + training[:-1], lane_starts[1] + validation[:-1]])
         # (steps, lanes + 1): each step's `Batch.edges`.
-        self._edges = np.pad(sizes.cumsum(axis=1), [(0, 0), (1, 0)])
+        self._edges = np.zeros((len(sizes), len(lanes) + 1), np.int64)
+        sizes.cumsum(axis=1, out=self._edges[:, 1:])
         self._step_starts = [0, *self._edges[:, -1].cumsum().tolist()]
         # (patterns,): the permutation from lane after lane to step after step.
         starts_by_step = sizes.cumsum() - sizes.ravel()
@@ -73,7 +80,7 @@ class BatchSchedule:
         """
         batch = self._plan.batch
         queue = np.minimum(np.arange(0, count + batch, batch), count)
-        return -((np.array(self._lanes, int) - queue[:, None]) // self._plan.lanes)
+        return -((np.arange(self._lanes.start, self._lanes.stop) - queue[:, None]) // self._plan.lanes)
 
     def _shuffled(self, epoch: int) -> Array:
         """An order of `numbers` in which each lane has shuffled its training patterns, keyed by lane and epoch."""

@@ -4,9 +4,11 @@ from collections.abc import Callable, Sequence
 from time import perf_counter
 from typing import Any, ClassVar
 
+import numpy as np
 from numpy.typing import DTypeLike
 
 from parallel_nn.cluster.comm import topology
+from parallel_nn.cluster.comm.team import Team
 from parallel_nn.cluster.comm.topology import Grid
 from parallel_nn.cluster.update.schedule import (
     Collect,
@@ -23,8 +25,8 @@ from parallel_nn.cluster.update.schedule import (
 from parallel_nn.cluster.update.strategy import UpdateStrategy
 from parallel_nn.errors import ForeseenError
 from parallel_nn.kernels.simd.memory import aligned
-from parallel_nn.models.model import Batch
-from parallel_nn.models.patterns import Array
+from parallel_nn.models.model import Batch, Trainable
+from parallel_nn.models.patterns import Array, Arrays
 
 
 class UpdateOnMaster(UpdateStrategy):
@@ -32,6 +34,10 @@ class UpdateOnMaster(UpdateStrategy):
 
     route: ClassVar[str]
     """Who is whose parent, as `topology.parent` has it."""
+
+    def __init__(self, team: Team, model: Trainable, grid: Grid) -> None:
+        self._program: list[tuple[Callable[[Any, Batch], None], Operation]] = []
+        super().__init__(team, model, grid)
 
     def follow(self, grid: Grid) -> None:
         self._grid, (row, self._column) = grid, divmod(self._team.rank, grid.columns)
@@ -41,6 +47,9 @@ class UpdateOnMaster(UpdateStrategy):
         self._spec: object = None
         self.buffers: list[Array] = []
         """The stack of partial results. On the master, the first ends up with the result of all lanes."""
+
+    def close(self) -> None:
+        self._program.clear()  # its bound methods would keep the buffers and the model until garbage is collected
 
     def _operations(self, row: int) -> tuple[Operation, ...]:
         return self.schedule(LaneTree.of(self._model.plan), self._grid, row)
@@ -75,8 +84,34 @@ class UpdateOnMaster(UpdateStrategy):
         return compute, Collect(sources), Post(parent, len(stack.held)), ShareWeights(parent, targets)
 
     def step(self, batch: Batch) -> None:
+        if self._model.plan.gathers and not batch.step:
+            return self._gather(batch)
         for perform, operation in self._program:
             perform(operation, batch)
+        return None
+
+    def _gather(self, batch: Batch) -> None:
+        """Rows are not summed, so each crosses the master's link once by any route. They take the direct one."""
+        row, rows = self._team.rank // self._grid.columns, self._grid.rows
+        if rows == 1:
+            return self._learn(self._model.keep, self._model.rows(batch))
+        own = np.sort(batch.numbers), self._model.rows(batch)
+        if row:
+            self._team.link.send_object(self._rank(0), own)
+        else:
+            self._learn(self._model.keep, self._all_rows(own))
+        source, targets = topology.parent(row, self.route) if row else None, topology.children(row, rows, self.route)
+        return self._share_weights(ShareWeights(source, tuple(reversed(targets))), batch)
+
+    def _all_rows(self, own: tuple[Array, Arrays]) -> Arrays:
+        """The master's rows and the slaves', each at the place of its pattern's number."""
+        count, link = self._model.plan.patterns, self._team.link
+        whole = {name: np.empty((count, *values.shape[1:]), values.dtype) for name, values in own[1].items()}
+        for row in range(self._grid.rows):
+            numbers, share = link.receive_object(self._rank(row)) if row else own
+            for name, values in share.items():
+                whole[name][numbers] = values
+        return whole
 
     def compute(self, operation: Compute, batch: Batch) -> None:
         model, buffers = self._model, self._buffers_for(batch.step)
@@ -102,9 +137,12 @@ class UpdateOnMaster(UpdateStrategy):
             self._team.link.post(self._rank(operation.row), buffer)
 
     def _update(self, operation: Update, batch: Batch) -> None:
+        self._learn(self._model.update, self._total, batch.step)
+
+    def _learn(self, update: Callable[..., None], *arguments: Any) -> None:
         if self.error is None:
             try:
-                self._model.update(self._total, batch.step)
+                update(*arguments)
             except ForeseenError as error:
                 self.error = error
 

@@ -36,8 +36,8 @@ class ShardedUpdate(TreeUpdate):
         crew = next((crew for crew in topology.crews(grid, nodes) if team.rank in crew), range(0))
         size = 0
         if len(crew) > 1:
-            specs = [model.partial_spec(step) for step in range(1 if plan.shuffled else plan.steps)]
-            largest = max(math.prod(shape) * np.dtype(dtype).itemsize for shape, dtype in specs)
+            specs = [model.partial_spec(step) for step in range(plan.gathers, 1 if plan.shuffled else plan.steps)]
+            largest = max((math.prod(shape) * np.dtype(dtype).itemsize for shape, dtype in specs), default=0)
             # Lanes may move between ranks, and any run of them has at most this many subtrees on the stack at once.
             self._stacks_shape = len(crew), 1 if plan.exact else 2 * plan.lanes.bit_length(), largest + -largest % LINE
             size = math.prod(self._stacks_shape) + model.crew_bytes()
@@ -51,6 +51,7 @@ class ShardedUpdate(TreeUpdate):
             self._window.meet()
 
     def close(self) -> None:
+        super().close()
         if self._window:
             self._window.free()
 

@@ -14,6 +14,8 @@ from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 from parallel_nn.kernels.compiler import FEATURES, array, helper, kernel
+from parallel_nn.kernels.simd.memory import Floats
+from parallel_nn.kernels.simd.products import MATRIX, transpose_into
 
 SUPPORTED = "+avx512vnni" in FEATURES
 TILE_ROWS = 8
@@ -27,8 +29,8 @@ _WORDS = ir.VectorType(ir.IntType(32), 16)
 
 
 @intrinsic
-def _tile(_: Any, totals: Any, words: Any, row: Any, column: Any, depth: Any) -> Any:
-    """totals[i, j] += Σ_q (unsigned bytes of words[q, i]) · (signed bytes of words[q, j]) over one tile."""
+def _tile(_: Any, totals: Any, words: Any, row: Any, column: Any, depth: Any, top: Any) -> Any:
+    """totals[i - top, j] += Σ_q (unsigned bytes of words[q, i]) · (signed bytes of words[q, j]) over one tile."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
         def at(which: int, down: Any, across: Any, to: Any = _WORDS) -> Any:
@@ -41,7 +43,7 @@ def _tile(_: Any, totals: Any, words: Any, row: Any, column: Any, depth: Any) ->
         dot = cgutils.get_or_insert_function(builder.module, dot_type, "llvm.x86.avx512.vpdpbusd.512")
         rows = [builder.add(args[2], args[2].type(i)) for i in range(TILE_ROWS)]
         columns = [builder.add(args[3], args[3].type(j)) for j in range(0, TILE_COLUMNS, _WORDS.count)]
-        places = [at(0, i, j) for i in rows for j in columns]
+        places = [at(0, builder.sub(i, args[5]), j) for i in rows for j in columns]
         sums = [cgutils.alloca_once_value(builder, builder.load(place, align=4)) for place in places]
         with cgutils.for_range(builder, args[4]) as loop:
             signs, running = _WORDS([0x80808080] * _WORDS.count), iter(sums)
@@ -55,7 +57,7 @@ def _tile(_: Any, totals: Any, words: Any, row: Any, column: Any, depth: Any) ->
         for place, total in zip(places, sums, strict=True):
             builder.store(builder.load(total), place, align=4)
 
-    return types.void(totals, words, types.intp, types.intp, types.intp), emit
+    return types.void(totals, words, *[types.intp] * 4), emit
 
 
 @helper
@@ -95,7 +97,20 @@ def _add_products(
             _pack(words[q], sums, x, picks[first : first + 4], labels[first : first + 4], middle)
         for column in range(0, x.shape[1], TILE_COLUMNS):
             for row in range(column, x.shape[1], TILE_ROWS):
-                _tile(totals, words, row, column, depth)
+                _tile(totals, words, row, column, depth, 0)
+
+
+def _add_row_products(totals: NDArray[np.int32], words: Floats, x: Floats, first: int) -> None:
+    """Add b_i . (b_j - 128) to totals[i - first, j], for the rows b of bytes with i >= first and j <= i.
+
+    The bytes come four to a float32, as which they are only moved.
+    """
+    for start in range(0, x.shape[1], DEPTH):
+        depth = min(DEPTH, x.shape[1] - start)
+        transpose_into(words, x[:, start : start + depth])
+        for column in range(0, len(x), TILE_COLUMNS):
+            for row in range(max(first, column), len(x), TILE_ROWS):
+                _tile(totals, words, row, column, depth, first)
 
 
 def _unfold(products: NDArray[np.float64], totals: NDArray[np.int32], sums: NDArray[np.float64]) -> None:
@@ -113,4 +128,5 @@ if SUPPORTED:
     add_products = kernel(_TOTALS, _TOTALS, _BLOCK, array(types.uint8, 2), _NUMBERS, _NUMBERS, types.int64)(
         _add_products
     )
+    add_row_products = kernel(_TOTALS, array(types.float32, 2, writes=True), MATRIX, types.intp)(_add_row_products)
     unfold = kernel(array(types.float64, 2, writes=True), array(types.int32, 2), array(types.float64, 1))(_unfold)

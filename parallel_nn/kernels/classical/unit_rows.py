@@ -19,9 +19,9 @@ from parallel_nn.kernels.simd.vector import (
     load,
     load_some,
     multiply,
+    reverse,
     root,
     store,
-    store_some,
     subtract,
 )
 
@@ -51,26 +51,41 @@ def _mean_and_gain(row: Bytes) -> tuple[float, float]:
     return total / len(row), 1 / math.sqrt(scatter) if scatter > 0 else 0.0
 
 
+@kernel(*[array(types.float64, 1, writes=True)] * 2, _BYTES, types.intp)
+def means_and_gains(means: NDArray[np.float64], gains: NDArray[np.float64], x: Bytes, size: int) -> None:
+    """`_mean_and_gain` for the first `size` values of each row."""
+    for line in range(len(x)):
+        means[line], gains[line] = _mean_and_gain(x[line][:size])
+
+
 @helper
 def _convert(out: Floats, line: int, x: Bytes, pick: int, first: int, count: int, mean: float, gain: float) -> None:
-    """out[line, :count] = (x[pick, first:][:count] - mean) gain. The mean's whole part is taken off exactly."""
+    """out[line, :count] = (x[pick, first:][:count] - mean) gain. The mean's whole part is taken off exactly.
+
+    The rest of the last vector is overwritten too.
+    """
     whole = math.floor(mean)
     coarse, fine, factor = fill(whole), fill((whole - mean) * gain), fill(gain)
     for at in range(0, count, WIDTH):
-        values = fma(subtract(load_some(x, pick, first + at, count - at), coarse), factor, fine)
-        if at + WIDTH <= count:
-            store(out, line, at, values)
-        else:
-            store_some(out, line, at, count - at, values)
+        store(out, line, at, fma(subtract(load_some(x, pick, first + at, count - at), coarse), factor, fine))
 
 
 @kernel(_WRITTEN, _BYTES, _NUMBERS)
 def pixels(out: Floats, x: Bytes, picks: Numbers) -> None:
-    """The rows `picks` of x at zero mean and unit length. Any further columns of `out` are left as they are."""
+    """The rows `picks` of x at zero mean and unit length. Any further columns of `out` become zero."""
     for line in range(len(picks)):
         fetch_row(x, picks, line + 2)
         mean, gain = _mean_and_gain(x[picks[line]])
         _convert(out, line, x, picks[line], 0, x.shape[1], mean, gain)
+        for column in range(x.shape[1], out.shape[1]):
+            out[line, column] = 0
+
+
+@kernel(_WRITTEN, _BYTES, types.intp, array(types.float64, 1), array(types.float64, 1))
+def pixel_columns(out: Floats, x: Bytes, first: int, means: NDArray[np.float64], gains: NDArray[np.float64]) -> None:
+    """As `pixels`, for all rows and the columns from `first` on, with the rows' `means_and_gains`."""
+    for line in range(len(x)):
+        _convert(out, line, x, line, first, out.shape[1], means[line], gains[line])
 
 
 @kernel(array(types.float64, 2, writes=True), _BYTES, _NUMBERS, _NUMBERS)
@@ -129,22 +144,51 @@ def _standardise(out: Floats, line: int, weights: Floats, size: int) -> None:
         store(out, line, at, multiply(load(out, line, at), gain))
 
 
-@kernel(_WRITTEN, _BYTES, _NUMBERS, _READ, _READ, _READ, _WRITTEN)
-def spectra(out: Floats, x: Bytes, picks: Numbers, across: Floats, down: Floats, weights: Floats, room: Floats) -> None:
-    """Roots of the magnitudes of each H x W image's half spectrum, by two matrix products; `out` is (n, H C).
+@helper
+def _fold(even: Floats, odd: Floats, image: Floats, width: int) -> None:
+    """The parts of an image that are even and odd along its rows; in each, the part even down it above the odd one.
 
-    across: (W, 2 C), cosines beside sines. down: (2 (H // 2 + 1), H), cosines above sines. weights: (1, H C).
-    room: (2 H + len(down), 2 C).
+    The image begins at column WIDTH, so that a narrow one can be read from its right edge too.
     """
-    width, height = len(across), down.shape[1]
-    image, along_rows, waves = room[:height], room[height : 2 * height], room[2 * height :]
+    height, half = len(image), len(even) // 2
+    for row in range(half):
+        for at in range(0, (width + 1) // 2, WIDTH):
+            left, right = load(image, row, WIDTH + at), reverse(load(image, row, width - at))
+            mirror = height - 1 - row
+            lower_left, lower_right = load(image, mirror, WIDTH + at), reverse(load(image, mirror, width - at))
+            for part, above, below in (
+                (even, add(left, right), add(lower_left, lower_right)),
+                (odd, subtract(left, right), subtract(lower_left, lower_right)),
+            ):
+                store(part, row, at, add(above, below))
+                store(part, half + row, at, subtract(above, below))
+
+
+@kernel(_WRITTEN, _BYTES, _NUMBERS, _READ, _READ, _READ, types.intp, _WRITTEN)
+def spectra(
+    out: Floats, x: Bytes, picks: Numbers, across: Floats, down: Floats, weights: Floats, width: int, room: Floats
+) -> None:
+    """Roots of the magnitudes of each H x W image's half spectrum, by matrix products; `out` is (n, H C).
+
+    Cosines about the middle see only an image's even part and sines its odd part, which halves each product. With h
+    and w for half of H and W, rounded up: across is (w, 2 C), cosines beside sines; down is (2 (H // 2 + 1), h),
+    cosines above sines; weights is (1, H C); and room is (H + 4 h + len(down), 2 C + WIDTH).
+    """
+    height, h, columns, none = x.shape[1] // width, down.shape[1], across.shape[1] // 2, room[:0]
+    image, folded = room[:height], room[height : height + 2 * h]
+    along_rows, waves = room[height + 2 * h : height + 4 * h, : 2 * columns], room[height + 4 * h :, : 2 * columns]
     for line in range(len(picks)):
         fetch_row(x, picks, line + 2)
         mean, gain = _mean_and_gain(x[picks[line]])
         for row in range(height):
-            _convert(image, row, x, picks[line], row * width, width, mean, gain)
-        products.multiply(along_rows, room[:0], image[:, :width], across, False)
-        products.multiply(waves, room[:0], down, along_rows, False)
+            _convert(image[:, WIDTH:], row, x, picks[line], row * width, width, mean, gain)
+        _fold(folded[:, :columns], folded[:, columns:], image, width)
+        for first in (0, columns):
+            own = slice(first, first + columns)
+            products.multiply(along_rows[:, own], none, folded[:, first : first + len(across)], across[:, own], False)
+        for part in range(2):
+            own = slice(part * len(down) // 2, (part + 1) * len(down) // 2)
+            products.multiply(waves[own], none, down[own], along_rows[part * h : (part + 1) * h], False)
         _roots(out, line, waves, height)
         _standardise(out, line, weights, width * height)
 

@@ -14,10 +14,10 @@ WIDTH = 16
 """The float32 values in a vector and in a cache line, on every CPU."""
 
 
-def aligned(shape: tuple[int, ...], dtype: DTypeLike = np.float32) -> NDArray[Any]:
-    """Zeros that start on a cache line: a load that straddles two costs double."""
+def aligned(shape: tuple[int, ...], dtype: DTypeLike = np.float32, *, cleared: bool = True) -> NDArray[Any]:
+    """Zeros, or else any values, that start on a cache line: a load that straddles two costs double."""
     size = math.prod(shape) * np.dtype(dtype).itemsize
-    room = np.zeros(size + LINE, np.uint8)
+    room = (np.zeros if cleared else np.empty)(size + LINE, np.uint8)
     start = -room.ctypes.data % LINE
     return room[start : start + size].view(dtype).reshape(shape)
 

@@ -120,6 +120,11 @@ def root(_: Any, a: Any) -> Any:
 
 
 @intrinsic
+def reverse(_: Any, a: Any) -> Any:
+    return _elementwise(lambda builder, a: _shuffle(builder, a, a, list(reversed(range(WIDTH)))), a)
+
+
+@intrinsic
 def magnitude(_: Any, a: Any) -> Any:
     return _elementwise(lambda builder, a: _call(builder, "fabs", a), a)
 

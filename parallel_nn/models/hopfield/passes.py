@@ -1,4 +1,4 @@
-"""Learning as a list of passes over the patterns, and the pass with which every rule begins."""
+"""Learning as a list of passes over the patterns, and the step with which every rule begins."""
 
 import math
 from abc import ABC, abstractmethod
@@ -86,36 +86,28 @@ class Pass(ABC):
         """The work of all steps for one pattern, where 16 bits of a popcount go as one multiply-add."""
 
 
-class Packing(Pass):
-    """Each rank makes its patterns bipolar, and the master collects their bits. A row ends with its two extremes."""
+class Packing:
+    """The step before the passes. Each rank makes its patterns bipolar, and the master gathers their bits."""
 
     def __init__(self, space: Workspace, needed_by_slaves: bool) -> None:
-        super().__init__(space)
-        self.needed_by_slaves = needed_by_slaves
+        self.space, self.needed_by_slaves = space, needed_by_slaves
+        self.packed_bytes = 8 * space.count * bits.words(space.neurons)
 
-    def partial_spec(self, step: int) -> PartialSpec:
-        return (self.space.count, bits.words(self.space.neurons) + 2), np.uint64
-
-    def partial(self, batch: Batch, out: Array, step: int) -> None:
-        order = np.argsort(batch.picks)  # reads the patterns in the order in which they lie in memory
-        packed, extremes = bits.pack(batch.source.select(batch.picks[order]))
+    def rows(self, batch: Batch) -> Arrays:
+        packed, extremes = bits.pack(batch.in_order())
         self.space.share = batch.lanes, packed
-        out[:] = 0
-        numbers = batch.numbers[order]
-        out[numbers, :-2], out[numbers, -2:] = packed, extremes.view(np.uint64)
+        return {"packed": packed, "extremes": extremes}
 
-    def update(self, total: Array, step: int) -> None:
-        extremes = total[:, -2:].view(np.float64)
+    def keep(self, packed: Array, extremes: Array) -> None:
         blank = np.flatnonzero(are_blank(extremes, self.space.problem.shape))
         if len(blank):
             raise InputError(
-                f"Image {blank[0] + 1} of {len(total)} is blank: every pixel is {extremes[blank[0], 0]:g}, so there is "
-                f"nothing to store. Remove the blank images ({len(blank)} in all)."
+                f"Image {blank[0] + 1} of {len(packed)} is blank: every pixel is {extremes[blank[0], 0]:g}, so there "
+                f"is nothing to store. Remove the blank images ({len(blank)} in all)."
             )
-        self.space.packed[:] = total[:, :-2]
-        self.space.weights["levels"] = np.array([extremes.min(), extremes.max()])
+        self.space.weights |= {"patterns": packed, "levels": np.array([extremes.min(), extremes.max()])}
 
-    def shared(self, step: int) -> list[Array]:
+    def shared(self) -> list[Array]:
         return [self.space.packed] if self.needed_by_slaves else []
 
     def flops(self) -> float:

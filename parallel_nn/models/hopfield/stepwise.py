@@ -11,6 +11,7 @@ from parallel_nn.models.hopfield.passes import PartialSpec, Pass, Workspace
 from parallel_nn.models.hopfield.thresholds import TILE, finish_alone
 from parallel_nn.models.model import Batch
 from parallel_nn.models.patterns import Array
+from parallel_nn.resources import threads
 
 
 class Storkey(Pass):
@@ -89,9 +90,12 @@ class Perceptron(Pass):
         self._partners()  # zeros before the first step
         couplings = space.couplings()
         out[:] = 0
-        for tile in space.tiles(range(space.count), TILE, batch):
+
+        def mark_violations(tile: slice) -> None:
             x = space.bipolar(tile)
             out[tile] = x * (x * couplings.fields(x) < space.settings.margin * space.neurons)
+
+        threads.each(mark_violations, space.tiles(range(space.count), TILE, batch))
 
     def update(self, total: Array, step: int) -> None:
         space = self.space

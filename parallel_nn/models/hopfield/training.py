@@ -1,4 +1,4 @@
-"""The Hopfield network's side of the training loop: a rule is a list of passes, and each step belongs to one."""
+"""The Hopfield network's side of the training loop: after the packing, each step belongs to one of a rule's passes."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -14,7 +14,7 @@ from parallel_nn.models.hopfield.passes import Packing, PartialSpec, Pass, Works
 from parallel_nn.models.hopfield.stepwise import Perceptron, Storkey
 from parallel_nn.models.hopfield.sums import Gram, Sums
 from parallel_nn.models.hopfield.thresholds import Midpoint
-from parallel_nn.models.model import Batch, Cost, Model, Problem
+from parallel_nn.models.model import GATHERED_SHARE, Batch, Cost, Model, Problem
 from parallel_nn.models.patterns import Array, Arrays, Patterns
 from parallel_nn.models.plan import Plan
 from parallel_nn.settings.hopfield import HopfieldSettings
@@ -44,16 +44,19 @@ class Training(Model):
             batch=problem.patterns,
             lanes=self.chosen.lanes,
             parts=sizing.blocks(self.chosen, self.neurons) if self.chosen.partition == "neurons" else 1,
-            epochs=len(self.schedule),
+            epochs=1 + len(self.schedule),
             exact=True,
             elementwise=True,
+            gathers=True,
             kernel_modules=("bits", "random", "settling") if self.on_trial else ("bits",),
         )
 
     def _take_rows(self, rows: slice) -> None:
         """Start afresh as the holder of these neurons' rows."""
         self.space = Workspace(self.chosen, self.problem, rows)
-        self.schedule = [(each, step) for each in _passes(self.space) for step in range(each.steps)]
+        self.packing, passes = _passes(self.space)
+        self.schedule = dict(enumerate(((each, step) for each in passes for step in range(each.steps)), start=1))
+        """For each step after the packing, its pass and its number within that."""
 
     def _rows(self, parts: range) -> slice:
         return sizing.rows_of(parts, self.plan.parts, self.neurons)
@@ -72,6 +75,12 @@ class Training(Model):
         for name, values in state.items():
             group, _, name = name.partition("/")
             getattr(self.space, group)[name] = np.require(values, requirements=["C", "W"])
+
+    def rows(self, batch: Batch) -> Arrays:
+        return self.packing.rows(batch)
+
+    def keep(self, rows: Arrays) -> None:
+        self.packing.keep(**rows)
 
     def partial_spec(self, step: int) -> PartialSpec:
         current, step = self.schedule[step]
@@ -93,6 +102,8 @@ class Training(Model):
             del weights["basis"]
 
     def shared(self, step: int) -> list[Array]:
+        if not step:
+            return self.packing.shared()
         current, step = self.schedule[step]
         return current.shared(step)
 
@@ -119,17 +130,23 @@ class Training(Model):
         )
 
     def cost(self) -> Cost:
-        passes = _passes(Workspace(self.chosen, self.problem, slice(0, self.neurons)))
+        packing, passes = _passes(Workspace(self.chosen, self.problem, slice(0, self.neurons)))
         steps = [(each, step) for each in passes for step in range(each.steps)]
         specs = [each.partial_spec(step) for each, step in steps]
-        partial = sum(math.prod(shape) * np.dtype(kind).itemsize for shape, kind in specs) / len(steps)
-        shared = sum(values.nbytes for each, step in steps for values in each.shared(step)) / len(steps)
+        summed = sum(math.prod(shape) * np.dtype(kind).itemsize for shape, kind in specs)
+        shared = sum(values.nbytes for each, step in steps for values in each.shared(step))
         side = min(self.problem.patterns, self.neurons) * (self.chosen.rule == "projection")
-        update = 4 * partial + (9 * side**3 + 2 * side**2 * self.neurons) / len(steps)
-        return Cost(sum(each.flops() for each in passes) / len(steps), update, partial, shared)
+        totals = (
+            packing.flops() + sum(each.flops() for each in passes),
+            4 * summed + 9 * side**3 + 2 * side**2 * self.neurons,
+            summed + GATHERED_SHARE * packing.packed_bytes,
+            shared + packing.needed_by_slaves * packing.packed_bytes,
+        )
+        pattern_flops, update_flops, partial_bytes, shared_bytes = (total / self.plan.epochs for total in totals)
+        return Cost(pattern_flops, update_flops, partial_bytes, shared_bytes)
 
 
-def _passes(space: Workspace) -> list[Pass]:
+def _passes(space: Workspace) -> tuple[Packing, list[Pass]]:
     rule, passes = space.settings.rule, list[Pass]()
     if rule in SUMMED or (rule == "projection" and space.count > space.neurons):
         passes.append(Sums(space))
@@ -137,4 +154,4 @@ def _passes(space: Workspace) -> list[Pass]:
         passes.append((Gram if rule == "projection" else Storkey if rule == "storkey" else Perceptron)(space))
     if space.settings.thresholds == "midpoint" and rule not in ("projection", "perceptron"):
         passes.append(Midpoint(space))
-    return [Packing(space, needed_by_slaves=not all(isinstance(each, Sums) for each in passes)), *passes]
+    return Packing(space, needed_by_slaves=not all(isinstance(each, Sums) for each in passes)), passes

@@ -50,17 +50,10 @@ def _centred(rows: Array, whole: bool) -> Array:
     """A constant row becomes exactly zero, for which the mean of whole numbers is enough."""
     if not whole:
         rows -= rows[:, :1].copy()
-    rows -= (rows @ np.ones(rows.shape[1]) / rows.shape[1])[:, None]
+    rows -= (np.vecdot(rows, np.ones(rows.shape[1])) / rows.shape[1])[:, None]  # row by row, unlike a matrix product
     return rows
 
 
 def lengths_of(rows: Array) -> Array:
     """(n, 1)"""
     return np.sqrt(np.vecdot(rows, rows))[:, None]
-
-
-def unit(rows: Array) -> Array:
-    """Scale the rows that are not zero to unit length, in place."""
-    lengths = lengths_of(rows)
-    rows *= 1 / np.where(lengths > 0, lengths, 1)
-    return rows

@@ -1,11 +1,12 @@
 """The features of large 8-bit data, in float32 and straight from the bytes."""
 
 import math
+from functools import lru_cache
 
 import numpy as np
 
 from parallel_nn import kernels
-from parallel_nn.kernels.simd.memory import aligned, padded
+from parallel_nn.kernels.simd.memory import WIDTH, aligned, padded
 from parallel_nn.models.patterns import Array
 from parallel_nn.models.synergetic.features import mirrored
 
@@ -29,7 +30,7 @@ class QuickPixels:
         self.width = padded(self.size)
 
     def fill(self, out: Array, x: Array, picks: Array) -> Array:
-        """Write the patterns `picks` of x into the first rows of `out`, which began as zeros, and return those."""
+        """Write the patterns `picks` of x into the first rows of `out`, and return those."""
         kernels.unit_rows.pixels(out, x.reshape(-1, self.size), picks)
         return out[: len(picks)]
 
@@ -38,8 +39,8 @@ class QuickPixels:
         folded[:, : self.size] = vectors
         return folded
 
-    def unfold(self, vectors: Array) -> Array:
-        return vectors[:, : self.size].astype(float)
+    def unfold(self, vectors: Array, out: Array) -> None:
+        out[:] = vectors[:, : self.size]
 
 
 class QuickSpectra(QuickPixels):
@@ -56,13 +57,15 @@ class QuickSpectra(QuickPixels):
         self._places = rows * columns + across
         self._weights = np.sqrt(np.bincount(self._places, minlength=self.width))
         self._weights32 = self._weights[None].astype(np.float32)
-        self._across = aligned((width, 2 * columns))
+        self._gains, self._shape = 1 / np.maximum(self._weights, 1), shape
+        self._across = aligned(((width + 1) // 2, 2 * columns))
         self._across[:, :half], self._across[:, columns : columns + half] = np.hsplit(_waves(width).T, 2)
         self._down = _waves(height).astype(np.float32)
 
     def fill(self, out: Array, x: Array, picks: Array) -> Array:
-        room = aligned((2 * self._down.shape[1] + len(self._down), self._across.shape[1]))
-        kernels.unit_rows.spectra(out, x.reshape(-1, self.size), picks, self._across, self._down, self._weights32, room)
+        (height, width), tables = self._shape, (self._across, self._down, self._weights32)
+        room = aligned((height + 4 * self._down.shape[1] + len(self._down), self._across.shape[1] + WIDTH))
+        kernels.unit_rows.spectra(out, x.reshape(-1, self.size), picks, *tables, width, room)
         return out[: len(picks)]
 
     def fold(self, vectors: Array) -> Array:
@@ -70,16 +73,22 @@ class QuickSpectra(QuickPixels):
         folded[:, self._places] = vectors * self._weights[self._places]
         return folded
 
-    def unfold(self, vectors: Array) -> Array:
-        return vectors.take(self._places, axis=1) / self._weights[self._places]
+    def unfold(self, vectors: Array, out: Array) -> None:
+        np.take(vectors * self._gains, self._places, axis=1, out=out, mode="clip")  # which spares a buffer
 
 
 def _waves(length: int) -> Array:
-    """The cosines of the frequencies 0 to length // 2, above their sines."""
-    angles = 2 * np.pi / length * np.outer(np.arange(length // 2 + 1), np.arange(length))
-    return np.vstack([np.cos(angles), np.sin(angles)])
+    """The cosines of the frequencies 0 to length // 2, above their sines, from an edge to the middle.
+
+    Their phase is zero in the middle, which changes no magnitude. A value that lies there is its own mirror image, and
+    so comes twice.
+    """
+    offsets = np.arange((length + 1) // 2) - (length - 1) / 2
+    angles = 2 * np.pi / length * np.outer(np.arange(length // 2 + 1), offsets)
+    return np.vstack([np.cos(angles), np.sin(angles)]) * np.where(offsets == 0, 0.5, 1)
 
 
+@lru_cache(maxsize=4)
 def quick_features(shape: tuple[int, ...], kind: str) -> QuickPixels | None:
     if kind != "fourier":
         return QuickPixels(shape)

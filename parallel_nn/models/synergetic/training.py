@@ -14,6 +14,7 @@ Large 8-bit data is multiplied in float32, as long as the ridge is far above tha
 import math
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from functools import cached_property
 from typing import Never
 
 import numpy as np
@@ -21,28 +22,32 @@ from numpy.typing import DTypeLike
 
 from parallel_nn import kernels
 from parallel_nn.errors import InputError, setting
-from parallel_nn.kernels.simd.memory import matrix
+from parallel_nn.kernels.simd.memory import aligned, matrix
 from parallel_nn.models.checking import ArraySpec, Specs, require_arrays, require_class_numbers, unread
 from parallel_nn.models.exchange import Exchange
-from parallel_nn.models.model import ONE_PASS_LANES, Batch, Cost, Model, Problem
+from parallel_nn.models.model import GATHERED_SHARE, ONE_PASS_LANES, Batch, Cost, Model, Problem
 from parallel_nn.models.patterns import Array, Arrays, Patterns
 from parallel_nn.models.plan import Plan
 from parallel_nn.models.sizes import SCORES_AT_ONCE, memory_limit
 from parallel_nn.models.solving import block_factor, loaded, substituted
-from parallel_nn.models.synergetic.features import features, lengths_of, unit
+from parallel_nn.models.synergetic.features import features, lengths_of
+from parallel_nn.models.synergetic.long_rows import ByteRows, LongRows
 from parallel_nn.models.synergetic.quick import LARGE, quick_features
 from parallel_nn.models.tiles import by_lanes, spans, tiles, together_for
 from parallel_nn.resources import threads
 from parallel_nn.resources.memory import GB
 from parallel_nn.settings.synergetic import SynergeticSettings
 
-TILE = 64
+TILE = 256
+"""Rows of X X^T that a rank forms together."""
 QUICK_ROWS = 128
 """Rows in float32 that stay in the second-level cache, and are as deep as a register tile goes."""
 QUICK_RIDGE = 1e-6
 """The least ridge for each pattern that drowns the rounding of float32."""
 CONVERTED_VALUES = 2**21
 """Values that are converted at a time."""
+GATHERED_VALUES, UNFOLDED_VALUES = 2**18, 2**16
+"""What a thread takes at a time: of X, and of the weights, which stay in its cache meanwhile."""
 MANY_CLASSES = 1024
 """Beyond this, no array of classes by classes or by patterns is made where a smaller one will do."""
 
@@ -58,7 +63,7 @@ class Training(Model):
         if self.size < 2:
             raise InputError("The synergetic computer compares shapes, so a pattern needs more than 1 feature.")
         self.by_gram = melt and count < self.size
-        """Whether the first step collects X, and a second one forms X X^T. Both fill disjoint rows, which is exact."""
+        """Whether the first step gathers X, and a second one forms X X^T. Ranks fill disjoint rows, which is exact."""
         self.crowded = problem.classes > max(self.size, MANY_CLASSES)
         """Whether V^T V, features by features, stands in for V V^T, which would grow with the classes squared."""
         ridge = float(melt) if settings.ridge is None else settings.ridge
@@ -67,9 +72,12 @@ class Training(Model):
         self.quick = quick_features(problem.shape, settings.features) if damped else None
         self.width = self.quick.width if self.quick else self.size
         self.adds_bytes = large and not melt and settings.features == "pixels"
+        as_bytes = self.quick and settings.features == "pixels"
+        self.row_type = np.uint8 if as_bytes else np.float32 if self.quick else np.float64
+        """In which X is gathered."""
         # Each lane's sums must be worth merging.
         least_share = (8 if self.quick else 1) * self.size if melt else 16 * problem.classes
-        fewest = 2 if self.adds_bytes else 8
+        fewest = 1 if self.adds_bytes else 8
         worthwhile = ONE_PASS_LANES if self.by_gram else max(fewest, 1 << (count // least_share).bit_length())
         lanes = settings.lanes or min(ONE_PASS_LANES, worthwhile)
         self.settings = replace(self.settings, ridge=ridge, lanes=lanes)
@@ -80,8 +88,10 @@ class Training(Model):
             epochs=1 + self.by_gram,
             exact=self.by_gram,
             elementwise=True,
+            gathers=self.by_gram,
             together=1 if self.by_gram else together_for(8 * math.prod(self.partial_spec(0)[0])),
-            kernel_modules=("unit_rows", "squares") if self.quick or self.adds_bytes else (),
+            kernel_modules=("unit_rows", "byte_products" if self.by_gram else "squares")
+            * bool(self.quick or self.adds_bytes),
         )
         self.chunk = max(32, min(1024, SCORES_AT_ONCE // max(self.size, problem.classes) // 32 * 32))
         self.arrays: Arrays = {}
@@ -92,8 +102,13 @@ class Training(Model):
         state = {"progress/labels": patterns.targets} if self.by_gram else {}
         if self.settings.features == "fourier":  # magnitudes cannot be looked at, so each class shows its first image
             classes, firsts = np.unique(patterns.targets, return_index=True)
-            state["weights/pictures"] = np.zeros((self.problem.classes, self.size))
-            state["weights/pictures"][classes] = features(patterns.select(firsts).flat(), self.problem.shape, "pixels")
+            pictures = state["weights/pictures"] = np.zeros((self.problem.classes, self.size))
+            if self.quick:
+                kernels.unit_rows.add_pixels(
+                    pictures, patterns.x.reshape(-1, self.size), patterns.places[firsts], classes
+                )
+            else:
+                pictures[classes] = features(patterns.select(firsts).flat(), self.problem.shape, "pixels")
         return state
 
     def _check_blanks(self, patterns: Patterns) -> None:
@@ -134,6 +149,7 @@ class Training(Model):
 
     def start(self, state: Arrays, exchange: Exchange) -> None:
         self.arrays = dict(state)
+        vars(self).pop("_gathered", None)
         held = self.arrays.get("progress/features")
         if self.quick and held is not None and held.dtype == np.float64:  # from a checkpoint of format 1
             self.arrays["progress/features"] = self.quick.fold(held)
@@ -141,22 +157,44 @@ class Training(Model):
     def partial_spec(self, step: int) -> tuple[tuple[int, ...], DTypeLike]:
         count, dtype = self.problem.patterns, np.float32 if self.quick else np.float64
         if self.by_gram:
-            return (count, count if step else self.width), dtype
+            return ((count, count), np.float64) if step else ((count, self.width), self.row_type)
         return (self.problem.classes + self.width * (self.settings.prototypes == "melt"), self.width), dtype
 
+    def rows(self, batch: Batch) -> Arrays:
+        """The rows of X, none of which depends on its neighbours."""
+        patterns, shape = batch.in_order(), self.problem.shape
+        if self.row_type == np.uint8:
+            x, spare = patterns.flat(), self.width - self.size
+            return {"progress/features": np.pad(x, [(0, 0), (0, spare)]) if spare else x}
+        x = aligned((len(patterns), self.width), self.row_type, cleared=False)
+
+        def fill(span: slice) -> None:
+            if self.quick:
+                self.quick.fill(x[span], patterns.x, patterns.places[span])
+            else:
+                x[span] = features(patterns.select(span).flat(), shape, self.settings.features)
+
+        threads.each(fill, spans(len(x), self.size, GATHERED_VALUES, least=1))
+        return {"progress/features": x}
+
+    def keep(self, rows: Arrays) -> None:
+        self.arrays |= rows
+
+    @cached_property
+    def _gathered(self) -> LongRows:
+        x = self.arrays["progress/features"]
+        return ByteRows(x, self.size) if x.dtype == np.uint8 else LongRows(x)
+
     def partial(self, batch: Batch, out: Array) -> None:
-        """X's rows, or the lower tiles of X X^T; or else the lanes' Y^T X, above their X^T X for MELT."""
+        """The lower tiles of X X^T; or else the lanes' Y^T X, above their X^T X for MELT."""
         out[:] = 0
-        if batch.step:
-            x, mine = (
-                self.arrays["progress/features"],
-                tiles(range(len(out)), TILE, batch, min(self.plan.lanes, len(out))),
-            )
-            threads.each(lambda tile: np.matmul(x[tile], x[: tile.stop].T, out=out[tile, : tile.stop]), mine[::-1])
-        elif self.by_gram:
-            # The kernels' rows do not depend on their neighbours, as BLAS's sums do, so several lanes go at once.
-            runs = [batch.lanes[run] for run in spans(len(batch.lanes), 1, 8 if self.quick else 1, least=1)]
-            threads.each(lambda lanes: self._collect(batch.part(lanes.start, len(lanes)), out), runs)
+        if self.by_gram:
+            x, lanes = self._gathered, min(self.plan.lanes, len(out))
+
+            def form(tile: slice) -> None:
+                out[tile, : tile.stop] += x.gram(tile)
+
+            threads.each(form, tiles(range(len(out)), TILE, batch, lanes)[::-1])
         else:
             by_lanes(self._add_bytes if self.plan.kernel_modules else self._add, np.ndarray.__iadd__, batch, out)
 
@@ -169,10 +207,6 @@ class Training(Model):
             return
         for span in spans(len(lane.picks), self.size, CONVERTED_VALUES, least=1):
             yield span, features(lane.patterns.select(span).flat(), self.problem.shape, self.settings.features)
-
-    def _collect(self, lane: Batch, out: Array) -> None:
-        for span, x in self._features(lane):
-            out[lane.numbers[span]] = np.add(x, 0.0, out=x)  # no -0, which another rank's zeros would turn into 0
 
     def _add(self, lane: Batch, out: Array) -> None:
         classes, labels = self.problem.classes, lane.patterns.targets
@@ -198,28 +232,48 @@ class Training(Model):
 
     def update(self, total: Array, step: int) -> None:
         ridge, classes = self.settings.ridge, self.problem.classes
-        if self.by_gram and not step:
-            self.arrays["progress/features"] = total.copy()
-            return
         if self.by_gram:
-            x, members = self.arrays.pop("progress/features"), self._one_hot(self.arrays.pop("progress/labels"))
-            shares = [members, damped_solution(total, members, ridge)]
-            sums, adjoints = threads.each(lambda rows: self._unfolded(rows.astype(x.dtype) @ x), shares)
+            labels = self.arrays.pop("progress/labels")
+            coefficients = damped_solution(total, self._one_hot(labels), ridge)
+            sums, adjoints = self._gathered.sums_and_combinations(labels, coefficients)
+            adjoints = self._unfolded(adjoints)
+            del self._gathered, self.arrays["progress/features"]
         elif self.settings.prototypes == "melt":
-            adjoints = self._unfolded(damped_solution(total[classes:], total[:classes], ridge))
-            sums = self._unfolded(total[:classes].copy())
+            sums, adjoints = total[:classes], self._unfolded(damped_solution(total[classes:], total[:classes], ridge))
         else:
-            sums = total.copy()
-        self.arrays["weights/masses"] = lengths_of(sums)[:, 0]
-        self.arrays["weights/prototypes"] = prototypes = unit(sums)
+            sums = total
+        prototypes, masses = self._prototypes(sums)
         if self.settings.prototypes == "mean" and self.crowded:
             adjoints = damped_solution(prototypes.T @ prototypes, prototypes, ridge)
         elif self.settings.prototypes == "mean":
-            adjoints = damped_solution(prototypes @ prototypes.T, np.eye(classes), ridge) @ prototypes
-        self.arrays["weights/adjoints"] = adjoints
+            rows = LongRows(prototypes)
+            adjoints = rows.combinations(damped_solution(rows.gram(slice(0, classes)), np.eye(classes), ridge))
+        self.arrays |= {"weights/prototypes": prototypes, "weights/adjoints": adjoints, "weights/masses": masses}
 
     def _unfolded(self, vectors: Array) -> Array:
-        return self.quick.unfold(vectors) if self.quick else vectors
+        """With a float64 for each feature."""
+        if not (quick := self.quick):
+            return vectors
+        out = np.empty((len(vectors), self.size))
+        threads.each(lambda span: quick.unfold(vectors[span], out[span]), self._cached_spans())
+        return out
+
+    def _prototypes(self, sums: Array) -> tuple[Array, Array]:
+        """The classes' sums at unit length, and the lengths that they had."""
+        out, lengths = np.empty((len(sums), self.size)), np.empty((len(sums), 1))
+
+        def scale(span: slice) -> None:
+            if self.quick:
+                self.quick.unfold(sums[span], out[span])
+            rows = out[span] if self.quick else sums[span]
+            lengths[span] = lengths_of(rows)
+            np.multiply(rows, 1 / np.where(lengths[span] > 0, lengths[span], 1), out=out[span])
+
+        threads.each(scale, self._cached_spans())
+        return out, lengths[:, 0]
+
+    def _cached_spans(self) -> Iterator[slice]:
+        return spans(self.problem.classes, self.size, UNFOLDED_VALUES, least=1)
 
     def shared(self, step: int) -> list[Array]:
         if step or not self.by_gram:
@@ -237,8 +291,8 @@ class Training(Model):
         require_arrays(weights, self._weight_specs(), optional=["prototypes", "adjoints", "masses"])
         count = self.problem.patterns
         held = {"labels": ArraySpec((count,), np.int64), "features": ArraySpec((count, self.size))}
-        if self.quick and "features" in progress and unread(progress)["features"].dtype == np.float32:
-            held["features"] = ArraySpec((count, self.width), np.float32)
+        if self.quick and "features" in progress and unread(progress)["features"].dtype != np.float64:
+            held["features"] = ArraySpec((count, self.width), self.row_type)
         require_arrays(progress, held if self.by_gram else {}, optional=["features"])
         require_class_numbers(progress, "labels", self.problem.classes)
 
@@ -259,7 +313,8 @@ class Training(Model):
         solving = side**3 + 4 * classes * side * self.size
         specs = map(self.partial_spec, range(self.plan.epochs))
         sent = [math.prod(shape) * np.dtype(dtype).itemsize for shape, dtype in specs]
-        totals = (flops, solving, sum(sent), sent[0] * self.by_gram)
+        gathered = sent[0] * self.by_gram
+        totals = (flops, solving, sum(sent) - (1 - GATHERED_SHARE) * gathered, gathered)
         pattern_flops, update_flops, partial_bytes, shared_bytes = (float(total) / self.plan.epochs for total in totals)
         return Cost(pattern_flops, update_flops, partial_bytes, shared_bytes)
 

@@ -94,7 +94,7 @@ def timed_run(job: Job, team: Team) -> TimedRun:
     return TimedRun(
         seconds=typical.seconds,
         steps=typical.step,
-        weights_sha256=run.figures["weights_sha256"],
+        weights_sha256=run.weights_sha256,
         timings=typical.timings,
         settings=asdict(run.settings),
         workload=Workload.of(model),
@@ -141,7 +141,7 @@ def seek_target(job: Job, aim: Search, most_epochs: int, team: Team) -> Search:
     def trial(epochs: int) -> Trial:
         settings = job.settings.pick(asdict(job.settings) | {"epochs": epochs})
         run = replace(job, settings=settings).train(team, data, None, review=True)
-        return Trial(epochs, run.log.step, run.figures["test_accuracy"], run.figures["weights_sha256"])
+        return Trial(epochs, run.log.step, run.figures["test_accuracy"], run.weights_sha256)
 
     return replace(aim, trials=target.search(trial, aim.accuracy, most_epochs))
 
