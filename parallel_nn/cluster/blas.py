@@ -7,6 +7,8 @@ from contextlib import contextmanager
 from functools import cache
 from typing import Any
 
+HELD_FROM_START: list[bool] = []
+"""Not empty if the process set BLAS's variables before NumPy was loaded. There is then nothing to look for."""
 _lock = threading.Lock()
 _holders = 0
 _earlier: dict[str, tuple[Any, int]] = {}
@@ -18,7 +20,7 @@ def one_thread() -> Iterator[None]:
     """The count belongs to the whole process. So it is restored only when the last of several threads leaves."""
     global _holders
     with _lock:
-        for library in _libraries("scipy.linalg" in sys.modules):
+        for library in () if HELD_FROM_START else _libraries("scipy.linalg" in sys.modules):
             _earlier.setdefault(library.filepath, (library, library.num_threads))
             _set_threads(library, 1)
         _holders += 1

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
+THREAD_VARIABLES = (*(f"{name}_NUM_THREADS" for name in ("OMP", "OPENBLAS", "MKL", "BLIS")), "VECLIB_MAXIMUM_THREADS")
 ONE_THREAD = dict.fromkeys(THREAD_VARIABLES, "1")
 GET_MPI = "Install an MPI runtime with `pip install 'mpich>=5'` (on Windows, impi-rt), or load your cluster's module."
 USE_CRAY_ABI = "On a Cray, run `pip uninstall mpich` and `module swap cray-mpich cray-mpich-abi`."

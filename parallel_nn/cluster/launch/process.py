@@ -9,6 +9,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import TYPE_CHECKING, NoReturn
 
+from parallel_nn.cluster import blas
 from parallel_nn.cluster.launch import signals
 from parallel_nn.cluster.launch.environment import ONE_THREAD, Launch
 from parallel_nn.errors import ForeseenError
@@ -17,13 +18,15 @@ from parallel_nn.kernels import loading
 if TYPE_CHECKING:
     from parallel_nn.cluster.comm.team import Team
 
-RARE_COLLECTIONS = 100_000
-"""The garbage collector's threshold. At Python's own it runs hundreds of times during the imports."""
+RARE_COLLECTIONS = 300_000
+"""The garbage collector's threshold. At Python's own it runs hundreds of times during the imports; at this, not once."""
 
 
 def prepare() -> None:
     """Call this before NumPy loads its BLAS."""
     os.environ.update(ONE_THREAD)
+    if "numpy" not in sys.modules:
+        blas.HELD_FROM_START.append(True)
     gc.set_threshold(RARE_COLLECTIONS)
 
 

@@ -9,6 +9,7 @@ from parallel_nn.kernels.simd.memory import aligned
 from parallel_nn.models.hopfield import bits
 from parallel_nn.models.hopfield.couplings import Couplings
 from parallel_nn.models.patterns import Array
+from parallel_nn.models.tiles import spans
 
 STRETCHES = 4
 """Parts of a later sweep, after each of which probes may be found at rest. What the first leaves lies early in it."""
@@ -51,7 +52,8 @@ class Blocks:
         """As `Pairwise.sweep`. A probe that is at rest takes no further part."""
         size, last, given = kernels.blockwise.BLOCK, np.zeros(len(picks), np.int32), states[picks]
         overlaps, fields = aligned((len(picks), self._right.shape[1])), aligned((len(picks), size))
-        kernels.products.product(overlaps, overlaps[:0], given.astype(np.float32), self._right)
+        for span in spans(len(given), given.shape[1]):
+            kernels.products.product(overlaps[span], overlaps[:0], given[span].astype(np.float32), self._right)
         moving, spins, blocks = np.arange(len(picks)), self._arranged(given), len(self._left)
         for sweep, own in self._stretches(sweeps):
             columns, count = slice(own.start * size, own.stop * size), len(moving)
