@@ -5,6 +5,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterable
 from decimal import Decimal
+from functools import lru_cache
 
 from parallel_nn.data.labels import tidy
 
@@ -28,6 +29,8 @@ _NUMBERS = {
     )
     for mark, point, groups in (("point", r"\.", "[, '\u2019]"), ("comma", ",", "[. '\u2019]"))
 }
+_PLAIN_CELL = r"[+-]?[0-9]*+(?:{})?[0-9]*+(?:[eE][+-]?[0-9]+)?"
+_PLAIN = {point: re.compile(r"{0}(?:\n{0})*+".format(_PLAIN_CELL.format(re.escape(point)))) for point in (".", ",", "")}
 _UNIT = re.compile(r"[+-]?\d[\d.,]{0,30} ?((?:[^\W\d]|[\u00b0/]){1,8})")
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _DATE = re.compile(
@@ -38,6 +41,7 @@ _DATE = re.compile(
 )
 
 
+@lru_cache(maxsize=2**16)
 def words(name: str) -> list[str]:
     """The words of a column's name, in lower case and without a unit in brackets."""
     name = re.sub(r"[(\[].*", "", name) or name
@@ -51,8 +55,7 @@ def bare(name: str) -> str:
 
 def are_plain(texts: Iterable[str], point: str) -> bool:
     """Whether pandas can read these tidied cells as numbers."""
-    plain = rf"[+-]?[0-9]*+(?:{re.escape(point)})?[0-9]*+(?:[eE][+-]?[0-9]+)?"
-    return re.fullmatch(rf"{plain}(?:\n{plain})*+", "\n".join(set(texts) - NO_NUMBER)) is not None
+    return _PLAIN[point].fullmatch("\n".join(set(texts) - NO_NUMBER)) is not None
 
 
 def number(text: str, mark: str) -> float | None:

@@ -99,9 +99,12 @@ def _relabellings(table: Table, names: list[str], labels: Array) -> list[str]:
     rows = rows[labels[rows] >= 0]
     labels, copies, marking = labels[rows], [], []
     classes = len(np.unique(labels))
+    most = max(classes, len(rows) // 10)
     for name in names if len(rows) >= _ENOUGH_ROWS and classes > 1 else ():
+        if table.is_plain(name) and _changes(np.asarray(table.columns[name][rows[: 2 * most]], float)) >= most:
+            continue  # too many values, which a measurement shows for much less work
         keys, found = pd.factorize(table.columns[name][rows], use_na_sentinel=False)
-        if (count := len(found)) > max(classes, len(rows) / 10):
+        if (count := len(found)) > most:
             continue
         pairs = _distinct_pairs(keys, labels)
         if pairs == count == classes <= len(rows) / 4:
@@ -113,6 +116,12 @@ def _relabellings(table: Table, names: list[str], labels: Array) -> list[str]:
     if 0 < len(marking) < classes - 1:
         table.notes.append(f"Each of {listed(marking)} marks one class exactly; {setting('ignore')} leaves it out.")
     return copies + marking * (len(marking) >= classes - 1)
+
+
+def _changes(values: Array) -> int:
+    """One less than the different numbers among some values."""
+    values = np.sort(values)
+    return int(np.count_nonzero(values[1:] > values[:-1]))
 
 
 def as_log(table: Table, schema: Schema, keep: Names, real: bool) -> Schema:

@@ -15,12 +15,16 @@ from parallel_nn.errors import InputError, setting
 from parallel_nn.models.patterns import Array, Patterns
 from parallel_nn.resources.memory import require_memory
 
+_SHARED_COLUMNS = 32
+"""Threads must pay for so many columns alone, since each column is a task."""
+
 
 def fit_columns(data: Dataset, rows: Array | None) -> tuple[Column, ...]:
     """Each column's median or categories in the training patterns. A column with no value there is dropped."""
     assert data.columns is not None
     named = zip(data.columns, _each_column(data, rows), strict=True)
-    columns = list(filter(None, in_order(partial(_fitted, data), named, threads_for(data.values.nbytes))))
+    threads = threads_for(data.values.nbytes * min(_SHARED_COLUMNS, len(data.columns)) // len(data.columns))
+    columns = list(filter(None, in_order(partial(_fitted, data), named, threads)))
     if not columns:
         raise InputError(
             f"{data.name} has no input with a value in the training rows. "
@@ -41,7 +45,7 @@ def _fitted(data: Dataset, column: tuple[str, Array]) -> Column | None:
 def _median(values: Array) -> float:
     """NumPy's median, several times faster with one partition. The values are reordered."""
     values.partition(half := len(values) // 2)
-    return float(values[half]) if len(values) % 2 else float(np.mean([values[:half].max(), values[half]]))
+    return float(values[half]) if len(values) % 2 else float((values[:half].max() + values[half]) / 2)
 
 
 def _each_column(data: Dataset, rows: Array | None) -> Iterator[Array]:

@@ -148,7 +148,11 @@ def _marks(name: str, lines: list[str]) -> tuple[str, str]:
 def _separator(lines: list[str]) -> str:
     """The separator that gives most lines one width. Of equals the first wins: 1,5;2,5 has decimal commas."""
 
+    text = "".join(lines)
+
     def fit(separator: str) -> tuple[bool, float]:
+        if separator not in text:
+            return False, 0
         rows = list(_reader([line.strip(" ") for line in lines], separator))
         width = _usual(map(len, rows))
         share = sum(len(row) == width for row in rows) / max(1, len(rows))

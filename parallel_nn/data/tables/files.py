@@ -90,7 +90,7 @@ def _columns(
 
     `texts` are read as text. The others are numbers, and are put into their rows of `matrix`.
     """
-    parts = {place: list[Any]() for place in texts}
+    parts, numbers = {place: list[Any]() for place in texts}, [place for place in places if place not in texts]
     lines, skipped, done, before = list[Array](), list[Record](), 0, dialect.first_line - 1
     threads = threads_for(matrix.nbytes)
     size = PIECE_SIZE * min(1 + dialect.width // _COLUMNS_A_PIECE, _LARGEST_PIECE) * 3 // max(2, threads)
@@ -110,11 +110,9 @@ def _columns(
             before += len(frame)
         if len(frame) and (unforeseen := _not_numbers(frame) - texts):
             return _columns(dialect, pieces, matrix, places, texts | unforeseen)
-        for place, column in frame.items():
-            if place in texts:
-                parts[place].append(column)
-            else:
-                matrix[place, done : done + len(frame)] = column.to_numpy()
+        for place in texts:
+            parts[place].append(frame[place])
+        matrix[numbers, done : done + len(frame)] = (frame[numbers] if texts else frame).to_numpy(np.float64).T
         done += len(frame)
     if not done:
         raise InputError(f"{dialect.name} has a header and no rows. Give a table with data in it.")
@@ -163,7 +161,11 @@ def _frame(text: str, dialect: Dialect, texts: set[int], **options: Any) -> Any:
 
 
 def _not_numbers(frame: Any) -> set[int]:
-    return {place for place, dtype in zip(frame, frame.dtypes, strict=True) if dtype.kind not in "iuf"}
+    return {
+        place
+        for place, dtype in zip(frame.columns.tolist(), frame.dtypes.tolist(), strict=True)
+        if dtype.kind not in "iuf"
+    }
 
 
 def _ends_in_its_sum(values: Array) -> bool:

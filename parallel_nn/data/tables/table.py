@@ -100,7 +100,9 @@ class Table:
 
     def is_whole(self, name: str) -> bool:
         values = self._read_numbers(name)[0]
-        return self.is_clean(name) and not any((np.floor(part) < part).any() for part in (values[:_GLANCE], values))
+        if not self.is_clean(name) or 0 < float(values[0]) % 1 < 1:
+            return False
+        return not any((np.floor(part) < part).any() for part in (values[:_GLANCE], values))
 
     def numbers(self, name: str, way_out: str = f"Correct it, or give {setting('ignore')} with it.") -> Array:
         """The column as float64, with NaN for a missing value."""
