@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from parallel_nn.cluster.comm.team import Team
 
 RARE_COLLECTIONS = 300_000
-"""The garbage collector's threshold. At Python's own it runs hundreds of times during the imports; at this, not once."""
+"""The garbage collector's threshold. At Python's own it runs hundreds of times during the imports."""
 
 
 def prepare() -> None:
