@@ -33,6 +33,8 @@ class LinkSamples:
     one_way: Samples
     late: Samples
     conference: float
+    swap: Samples = ()
+    """Empty in a study that did not measure them."""
 
 
 class Curve:
@@ -100,17 +102,20 @@ class Wire:
     """The part of that which cannot pass while the receiver still computes."""
     conference: float
     """A status to the master and its answer."""
+    swap: Curve
+    """A message each way at once, on a link that has had no rest."""
 
     @classmethod
     def pooled(cls, probes: Sequence[LinkSamples]) -> Wire:
         conference = statistics.median(each.conference for each in probes)
-        return cls(Curve(*(each.one_way for each in probes)), Curve(*(each.late for each in probes)), conference)
+        one_way, late = Curve(*(each.one_way for each in probes)), Curve(*(each.late for each in probes))
+        return cls(one_way, late, conference, Curve(*(each.swap or each.one_way for each in probes)))
 
     @classmethod
     def described(cls, latency: float, bandwidth: float) -> Wire:
         """A link of n / bandwidth + latency, on which nothing moves before the receiver asks for it."""
         line = Curve([(0, latency), (2**50, latency + 2**50 / bandwidth)])
-        return cls(line, line, 2 * latency)
+        return cls(line, line, 2 * latency, line)
 
     @property
     def latency(self) -> float:

@@ -67,7 +67,13 @@ class Prices:
         wire, sharers = self._link(row, operation.row)
         size = self._cost.partial_bytes * min(1, self._share * sharers) / operation.received_span.pieces
         count = len(operation.received)
-        return count * wire.one_way(size), count * min(wire.one_way(size), wire.late(size))
+        whole = (wire.swap if operation.sent else wire.one_way)(count * size) + (count - 1) * CALL_SECONDS
+        return whole, min(whole, count * wire.late(size))
+
+    def inviting(self, row: int, operation: Swap) -> float | None:
+        """What it takes a receiver to say that it is ready; None where it does not."""
+        is_long = operation.is_invited(self._cost.partial_bytes * self._share)
+        return self._link(row, operation.row)[0].latency if is_long else None
 
     def _update_seconds(self, members: int) -> float:
         """A crew divides what it can, and then each member fetches the new weights from the others' caches."""

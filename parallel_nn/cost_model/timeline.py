@@ -101,16 +101,18 @@ class Timeline:
     def _swap(self, row: int, operation: Swap) -> bool:
         """Both directions of a link carry their messages at once."""
         prices, clock = self._prices, self._clocks[row]
-        if operation.sent and row not in self._swapping:
+        inviting = prices.inviting(row, operation)
+        if (operation.sent or inviting is not None) and row not in self._swapping:
             self._swaps[row, operation.row].append(clock)
         self._swapping.add(row)
-        if operation.received:
+        if operation.received or inviting is not None:
             if not self._swaps[operation.row, row]:
                 return False
-            whole, late = prices.swapping(row, operation)
-            arrived_at = max(clock + late, self._swaps[operation.row, row].pop(0) + whole)
+            began = self._swaps[operation.row, row].pop(0)
+            began = began if inviting is None else max(began, clock) + inviting
+            whole, late = prices.swapping(row, operation) if operation.received else (0.0, 0.0)
             merging = len(operation.merges) * prices.merge / operation.received_span.pieces
-            self._clocks[row] = arrived_at + prices.waking(arrived_at - whole - clock) + merging
+            self._clocks[row] = max(clock + late, began + whole) + prices.waking(began - clock) + merging
         self._swapping.remove(row)
         return True
 

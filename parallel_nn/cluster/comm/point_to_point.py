@@ -76,6 +76,13 @@ class Link:
             poll(self._comm.Irecv([chunk, self._byte], rank, 0).Test)
         self.communication += perf_counter() - began
 
+    def invite(self, rank: int) -> None:
+        """Tell a rank that this one is ready for its messages."""
+        self.post(rank, np.zeros(1, np.uint8))
+
+    def await_invitation(self, rank: int) -> None:
+        self.receive(rank, np.empty(1, np.uint8))
+
     def send_object(self, rank: int, value: Any) -> None:
         header, buffers = serialization.pack(value)
         for buffer in [np.frombuffer(header, np.uint8), *buffers]:

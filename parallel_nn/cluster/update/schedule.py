@@ -114,6 +114,9 @@ class MergeSlices(NamedTuple):
     span: Span
 
 
+LONG_SWAP_BYTES = 2**12
+
+
 class Swap(NamedTuple):
     """Send a span of some buffers to another row, take a span of others from it, and merge within that span."""
 
@@ -123,6 +126,14 @@ class Swap(NamedTuple):
     received: tuple[Buffer, ...] = ()
     received_span: Span = Span()
     merges: tuple[Merge, ...] = ()
+
+    def is_invited(self, partial_bytes: float) -> bool:
+        """Whether a sender first waits for word that its receiver is ready.
+
+        A long message that left early would take the receiver's link from the swap that it is still busy with.
+        """
+        shares = len(self.sent) / self.sent_span.pieces, len(self.received) / self.received_span.pieces
+        return max(shares) * partial_bytes >= LONG_SWAP_BYTES
 
 
 class Keep(NamedTuple):

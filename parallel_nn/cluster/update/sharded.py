@@ -105,6 +105,11 @@ class ShardedUpdate(TreeUpdate):
     def _swap(self, operation: Swap, batch: Batch) -> None:
         link, other = self._team.link, self._rank(operation.row)
         sent, received = operation.sent_span.of(self._size), operation.received_span.of(self._size)
+        if operation.is_invited(self._total.nbytes):
+            if operation.received:
+                link.invite(other)
+            if operation.sent:
+                link.await_invitation(other)
         for buffer in operation.sent:
             link.post(other, self._flat(buffer)[sent])
         for buffer in operation.received:

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from parallel_nn.kernels.compiler import array, helper, kernel
 from parallel_nn.kernels.simd import products
 from parallel_nn.kernels.simd.bit_vector import any_nonzero
-from parallel_nn.kernels.simd.memory import WIDTH
+from parallel_nn.kernels.simd.memory import WIDTH, Floats
 from parallel_nn.kernels.simd.vector import (
     add,
     element,
@@ -32,7 +32,6 @@ from parallel_nn.kernels.simd.vector import (
 
 GROUP = 2 * WIDTH
 """Probes that settle together: a front and a back vector of them."""
-Floats = NDArray[np.float32]
 Vector = Any
 """WIDTH floats in a register, which only compiled code can hold."""
 

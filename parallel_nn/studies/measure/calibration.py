@@ -133,7 +133,7 @@ def time_shares(model: Model, state: Arrays, patterns: Patterns, counts: Sequenc
     for group in _groups(shares, work):
         count = _steps(work, group[0], SHARE_SECONDS) if work.batch else steps
         _time_group(group, untimed=0, timed=min(count, 3))  # first calls load code
-        times = _time_group(group, untimed=count // 4 if work.batch else 0, timed=count)
+        times = _time_group(group, untimed=max(1, count // 4) if work.batch else 0, timed=count)
         fraction = group[0].size.parts / work.parts
         partials += zip([work.flops(count, *share.size) for share in group], times.partials, strict=True)
         updates.append((work.cost.update_flops * fraction, times.update))

@@ -1,8 +1,9 @@
 """Measuring links by ping-pong, through the same calls as training uses."""
 
 import statistics
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
+from itertools import cycle
 from time import perf_counter
 
 import numpy as np
@@ -21,6 +22,8 @@ SLACK_SECONDS = 5e-5
 """Beyond a round trip, so that a message is surely posted before its receiver asks for it."""
 WORD_BYTES, USUAL_BYTES, LARGEST_BYTES = 8, 1 << 18, 1 << 25
 """Sizes up to the second are always measured."""
+BUFFERS = 5
+"""They take turns. A step touches about so many arrays of its message's size, which push a large one out of the cache."""
 
 
 def sizes_for(cost: Cost) -> list[int]:
@@ -35,13 +38,14 @@ def probe(team: Team, other: int, sizes: Sequence[int]) -> LinkSamples | None:
     if team.rank not in (0, other):
         return None
     pair = _Pair(team.link, other if team.is_master else 0, team.is_master)
-    one_way, late = [], []
+    one_way, late, swap = [], [], []
     for size in sizes:
-        values = np.ones(size, np.uint8)
-        seconds = pair.median(partial(pair.bounce, values)) / 2
+        buffers = cycle(np.ones((BUFFERS, size), np.uint8))
+        seconds = pair.median(partial(pair.bounce, buffers)) / 2
         one_way.append((size, seconds))
-        late.append((size, pair.median(partial(pair.collect, values, 2 * seconds + SLACK_SECONDS))))
-    return LinkSamples(one_way, late, pair.median(pair.confer))
+        late.append((size, pair.median(partial(pair.collect, buffers, 2 * seconds + SLACK_SECONDS))))
+        swap.append((size, pair.median(partial(pair.swap, buffers))))
+    return LinkSamples(one_way, late, pair.median(pair.confer), swap)
 
 
 class _Pair:
@@ -61,18 +65,28 @@ class _Pair:
             count = self._link.receive_object(self._other)
         return statistics.median(trial() for _ in range(count))
 
-    def bounce(self, values: Array) -> float:
+    def bounce(self, buffers: Iterator[Array]) -> float:
         began = perf_counter()
         for sending in (self._leads, not self._leads):
             if sending:
-                self._link.post(self._other, values)
+                self._link.post(self._other, next(buffers))
                 self._link.settle()
             else:
-                self._link.receive(self._other, values)
+                self._link.receive(self._other, next(buffers))
         return perf_counter() - began
 
-    def collect(self, values: Array, delay: float) -> float:
+    def swap(self, buffers: Iterator[Array]) -> float:
+        """The mean of two, since the ends take turns to be ahead."""
+        began = perf_counter()
+        for _ in range(2):
+            self._link.post(self._other, next(buffers))
+            self._link.receive(self._other, next(buffers))
+            self._link.settle()
+        return (perf_counter() - began) / 2
+
+    def collect(self, buffers: Iterator[Array], delay: float) -> float:
         """The time to take a message that was posted while the receiver made no MPI call."""
+        values = next(buffers)
         if not self._leads:
             self._link.receive(self._other, values[:1])
             values += 1
