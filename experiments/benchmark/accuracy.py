@@ -20,8 +20,10 @@ FASHION = Path("/usr/share/datasets/fashion-mnist")
 SEEDS = range(3)
 MUON = Recipe("muon", 2, 512, 0.00996)
 """Our defaults, with the fewest epochs that reach 88%."""
-ADAMW = Recipe("adam", 3, 128, 0.004)
-"""The quickest recipe found with which AdamW takes the same network to 88%."""
+ADAMW = Recipe("adam", 3, 128, 0.004), Recipe("adam", 2, 32, 0.003, decay=0, radius=0.5)
+"""The quickest recipes found with which AdamW takes the same network to 88%."""
+TUNED = "--epochs 1 --batch 96 --learning-rate 0.012 --weight-decay 0 --radius 0.5"
+"""Ours, found by the same search."""
 FIRST_RECIPE = "--optimizer adam --readout both --precision float32 --lanes 16 --reduce tree"
 """The defaults of version 0.1.0."""
 SCRIPTS = "experiments.benchmark.contestants."
@@ -42,21 +44,25 @@ def fashion_rows(data: Path | None) -> Iterator[Row]:
     """Each peer first runs an epoch at each precision. The quickest then takes turns with us, a seed a round."""
     with tempfile.TemporaryDirectory() as folder:
         ours = partial(_ours, folder)
-        runs = {"ours": partial(ours, f"--epochs {MUON.epochs}"), "Adam, as in 0.1.0": partial(ours, FIRST_RECIPE)}
-        for recipe in (MUON, ADAMW):
-            ways = itertools.product(PEERS, ("float32", "bfloat16"))
-            trials = {way: _peer(folder, way[0], replace(recipe, epochs=1, precision=way[1]), 0) for way in ways}
-            name, precision = min(trials, key=lambda way: trials[way]["train_seconds"])
-            runs[f"{name}, {precision}, {recipe.optimizer}"] = partial(
-                _peer, folder, name, replace(recipe, precision=precision)
-            )
+        options = {"ours": f"--epochs {MUON.epochs}", "tuned": TUNED, "Adam, as in 0.1.0": FIRST_RECIPE}
+        runs = {name: partial(ours, words) for name, words in options.items()}
+
+        def expected_seconds(way: tuple[str, Recipe]) -> float:
+            return way[1].epochs * _peer(folder, way[0], replace(way[1], epochs=1), 0)["train_seconds"]
+
+        for recipes in ([MUON], ADAMW):
+            recipes = [replace(each, precision=precision) for each in recipes for precision in ("float32", "bfloat16")]
+            name, recipe = min(itertools.product(PEERS, recipes), key=expected_seconds)
+            label = f"{name}, {recipe.precision}, {recipe.optimizer}, batch {recipe.batch}"
+            runs[label] = partial(_peer, folder, name, recipe)
         found = _rounds(runs)
-    ours, (first, muon, adamw) = found.pop("ours"), found
-    for name, figure, case, target in (
-        (first, "train_seconds", "training, against all 10 epochs of Adam", 4),
-        (muon, "train_seconds", "training, against the same recipe", 2.5),
-        (adamw, "train_seconds", "training, against AdamW", 6),
-        (muon, "command_seconds", "the whole command", 2),
+    usual, tuned, (first, muon, adamw) = found.pop("ours"), found.pop("tuned"), found
+    for ours, name, figure, case, target in (
+        (usual, first, "train_seconds", "training, against all 10 epochs of Adam", 4),
+        (usual, muon, "train_seconds", "training, against the same recipe", 2.5),
+        (usual, adamw, "train_seconds", "training, against AdamW", 6),
+        (tuned, adamw, "train_seconds", "training, tuned too, against AdamW", 6),
+        (usual, muon, "command_seconds", "the whole command", 2),
     ):
         remark = f"ours {ours['test_accuracy']:.1%}, the peer {found[name]['test_accuracy']:.1%}"
         yield Row(f"Fashion-MNIST to 88%: {case}", ours[figure], {name: found[name][figure]}, target, remark)

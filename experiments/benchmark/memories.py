@@ -11,6 +11,8 @@ from typing import Any
 import numpy as np
 
 from experiments.benchmark.harness import Row, interleave, timed
+from parallel_nn.cluster import running
+from parallel_nn.cluster.comm.team import Team
 from parallel_nn.cluster.running import Placement
 from parallel_nn.data.in_memory import from_arrays
 from parallel_nn.jobs.prediction import loaded
@@ -24,12 +26,15 @@ from parallel_nn.storage.runs import Run
 STORING = [(1024, 65_536), (4096, 8192)]
 NEURONS, STORED, FLIPS, PROBES = 1024, 60, 0.2, 4096
 PACKAGE_PROBES = 20
+LONG_STORING, LONG_RECALL = (262_144, 4096), (400, 4096, 16_384)
+"""Patterns, neurons and probes of jobs that take one rank over a second."""
 
 
 def rows(data: Path | None) -> Iterator[Row]:
     for neurons, count in STORING:
         yield from _storing(bipolar(count, neurons))
     yield from _recalling(bipolar(STORED, NEURONS))
+    yield from _second_rank()
 
 
 def bipolar(count: int, neurons: int) -> Array:
@@ -88,6 +93,30 @@ def _recalling(x: Array) -> Iterator[Row]:
     for peer, target in [("hopfieldnetwork", 200), ("batched NumPy", 2), ("batched NumPy on factors", None)]:
         remark = f"exact: ours {exact['ours']:.0%}, the peer {exact[peer]:.0%}"
         yield Row(case, seconds["ours"], {peer: seconds[peer]}, target, remark)
+
+
+def _second_rank() -> Iterator[Row]:
+    """In ranks that are running already, as `study` times them."""
+    for case, seconds in running.run(_long_jobs, Placement(2)).items():
+        yield Row(f"Hebb: {case}, 2 ranks against 1", seconds["two"], {"1 rank": seconds["one"]}, 1.85)
+
+
+def _long_jobs(team: Team) -> dict[str, dict[str, float]]:
+    data, places = (
+        from_arrays(bipolar(*LONG_STORING), None, "store"),
+        {"one": Placement(1), "two": Placement(team=team)},
+    )
+    storing = partial(train, "hopfield", HopfieldSettings(rule="hebb"), data, review=False)
+    x = bipolar(*LONG_RECALL[:2])
+    recalling = partial(recall, loaded(stored(x)), Patterns(flipped(x[np.arange(LONG_RECALL[2]) % len(x)], FLIPS)))
+    return {
+        "store {:,} patterns of {:,} neurons".format(*LONG_STORING): interleave(
+            {name: lambda place=place: storing(placement=place).log.seconds for name, place in places.items()}
+        ),
+        "recall {2:,} probes, {0} patterns of {1:,} neurons".format(*LONG_RECALL): interleave(
+            {name: timed(partial(recalling, placement=place)) for name, place in places.items()}
+        ),
+    }
 
 
 def _by_package(network: Any, probe: Array) -> Array:

@@ -14,7 +14,7 @@ from parallel_nn.cost_model.workload import Workload
 
 CALL_SECONDS = 2e-6
 """Python's time for one call of NumPy or of a kernel, which no crew can divide."""
-CALLS_AN_UPDATE = 5
+UPDATE_CALLS_SECONDS = 5 * CALL_SECONDS
 KERNEL_MEETING_SECONDS = 3e-7
 """A cache line's way to another core and back."""
 
@@ -83,7 +83,8 @@ class Prices:
         sharers = min(members, sharing.most_members)
         fetched = sharing.exchanged_bytes * (1 - 1 / sharers) + 2 * self._cost.shared_bytes * (1 - 1 / members)
         meetings = sharing.meetings * KERNEL_MEETING_SECONDS * (sharers - 1).bit_length()
-        computing = CALLS_AN_UPDATE * CALL_SECONDS + whole * (sharing.serial + (1 - sharing.serial) / sharers)
+        divisible = max(0.0, whole - UPDATE_CALLS_SECONDS)
+        computing = UPDATE_CALLS_SECONDS + divisible * (sharing.serial + (1 - sharing.serial) / sharers)
         return computing * self._compute.slowdown(members) + meetings + fetched / self._hardware.within.bandwidth
 
     def _link(self, row: int, other: int) -> tuple[Wire, int]:

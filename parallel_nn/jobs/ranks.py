@@ -8,6 +8,7 @@ from collections.abc import Hashable, Sequence
 
 from parallel_nn.cost_model import optimum
 from parallel_nn.cost_model.hardware import ASSUMED_BETWEEN, Compute, Curve, Hardware, Wire
+from parallel_nn.cost_model.prices import UPDATE_CALLS_SECONDS
 from parallel_nn.cost_model.timing import CostModel
 from parallel_nn.cost_model.workload import Workload
 from parallel_nn.models.model import Model
@@ -17,9 +18,12 @@ from parallel_nn.settings.running import RunSettings
 
 USUAL_FLOPS = 2e11
 _COMPUTING, _MERGING = Curve([(USUAL_FLOPS, 1.0)]), Curve([(3e10, 1.0)])
-_SHARED_MEMORY = Wire.described(latency=3e-6, bandwidth=1e10)
+_UPDATING = Curve([(0, UPDATE_CALLS_SECONDS), (USUAL_FLOPS, 1.0)])
+_MESSAGE = Curve([(0, 3e-6), (2**14, 8e-6), (1e10, 1.0)])
+"""In shared memory. From a few kilobytes on, MPI first asks the receiver."""
+_SHARED_MEMORY = Wire(one_way=_MESSAGE, late=_MESSAGE, swap=_MESSAGE, conference=6e-6)
 USUAL_MACHINE = Hardware(
-    Compute(partial=_COMPUTING, update=_COMPUTING, merge=_MERGING, lane_flops=math.inf), _SHARED_MEMORY, ASSUMED_BETWEEN
+    Compute(partial=_COMPUTING, update=_UPDATING, merge=_MERGING, lane_flops=math.inf), _SHARED_MEMORY, ASSUMED_BETWEEN
 )
 START_SECONDS = 0.3
 """What starting ranks adds to a job."""

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 
-HIDDEN, SIDE, CLASSES, WARMUP, DECAY, SMOOTHING = 128, 28, 10, 5, 0.1, 0.1
+HIDDEN, SIDE, CLASSES, WARMUP, SMOOTHING = 128, 28, 10, 5, 0.1
 
 
 @dataclass(frozen=True)
@@ -20,6 +20,8 @@ class Recipe:
     epochs: int
     batch: int
     learning_rate: float
+    decay: float = 0.1
+    radius: float = 0.9
     seed: int = 0
     precision: str = "float32"
 
@@ -37,7 +39,7 @@ class Recipe:
         rng, readout = np.random.default_rng(self.seed), np.zeros((3 * HIDDEN + 1, CLASSES), np.float32)
         into, turn = rng.uniform(-1, 1, (SIDE, HIDDEN)) / SIDE**0.5, np.linalg.qr(rng.normal(size=(HIDDEN, HIDDEN)))[0]
         readout[HIDDEN : 2 * HIDDEN] = rng.uniform(-1, 1, (HIDDEN, CLASSES)) / HIDDEN**0.5
-        return [np.vstack([into, 0.9 * turn, np.zeros(HIDDEN)]).astype(np.float32), readout]
+        return [np.vstack([into, self.radius * turn, np.zeros(HIDDEN)]).astype(np.float32), readout]
 
 
 def given() -> tuple[Recipe, list[np.ndarray]]:

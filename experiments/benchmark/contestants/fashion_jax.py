@@ -19,8 +19,8 @@ SHAPE = Shape(
 )
 RATES = jnp.asarray(RECIPE.rates())
 RULES = {
-    "adam": optax.adamw(RATES.__getitem__, weight_decay=fashion.DECAY),
-    "muon": optax.contrib.muon(RATES.__getitem__, beta=0.9, weight_decay=fashion.DECAY, consistent_rms=0.2),
+    "adam": optax.adamw(RATES.__getitem__, weight_decay=RECIPE.decay),
+    "muon": optax.contrib.muon(RATES.__getitem__, beta=0.9, weight_decay=RECIPE.decay, consistent_rms=0.2),
 }
 OPTIMISER = optax.chain(optax.clip_by_global_norm(1), optax.partition(RULES, [RECIPE.optimizer, "adam"]))
 

@@ -31,10 +31,10 @@ network = trained = Network()
 if RANKS > 1:
     distributed.init_process_group("gloo")
     network = nn.parallel.DistributedDataParallel(trained, gradient_as_bucket_view=True)
-optimisers = [torch.optim.AdamW(trained.parameters(), weight_decay=fashion.DECAY, fused=True)]
+optimisers = [torch.optim.AdamW(trained.parameters(), weight_decay=RECIPE.decay, fused=True)]
 if RECIPE.optimizer == "muon":
-    muon = torch.optim.Muon([trained.layer], weight_decay=fashion.DECAY, momentum=0.9, adjust_lr_fn="match_rms_adamw")
-    optimisers = [muon, torch.optim.AdamW([trained.readout], weight_decay=fashion.DECAY, fused=True)]
+    muon = torch.optim.Muon([trained.layer], weight_decay=RECIPE.decay, momentum=0.9, adjust_lr_fn="match_rms_adamw")
+    optimisers = [muon, torch.optim.AdamW([trained.readout], weight_decay=RECIPE.decay, fused=True)]
 
 began = time.perf_counter()
 for batch, rate in zip(RECIPE.batches(), RECIPE.rates().tolist(), strict=True):

@@ -36,6 +36,7 @@ from parallel_nn.kernels.simd.vector import (
     load_some,
     magnitude,
     multiply,
+    prefetch,
     store,
     store_some,
     subtract,
@@ -123,6 +124,8 @@ def forward(
                     store(track.states, count + row, at, cells.gru_forward(track, row, before + slot, slot, at, width))
             else:
                 for at in range(0, width, WIDTH):
+                    for gate in range(4):  # the next step's sums arrive while the activations keep the core busy
+                        prefetch(track.gates, row + slots, gate * width + at)
                     state = cells.lstm_forward(track, row, count + row, before + slot, at, width)
                     store(track.states, count + row, at, state)
         if layer.mean_at != ABSENT or layer.maximum_at != ABSENT:

@@ -23,7 +23,7 @@ SLACK_SECONDS = 5e-5
 WORD_BYTES, USUAL_BYTES, LARGEST_BYTES = 8, 1 << 18, 1 << 25
 """Sizes up to the second are always measured."""
 BUFFERS = 5
-"""They take turns. A step touches about so many arrays of its message's size, which push a large one out of the cache."""
+"""They take turns. A step touches about so many arrays of that size, which push a large one out of the cache."""
 
 
 def sizes_for(cost: Cost) -> list[int]:
