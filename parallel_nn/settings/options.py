@@ -2,6 +2,7 @@
 
 import math
 import numbers
+import operator
 import types
 import typing
 from collections.abc import Callable, Iterable, Mapping
@@ -10,6 +11,8 @@ from functools import cache, partial
 from typing import Any, Literal, Self
 
 from parallel_nn.errors import InputError, setting
+
+_HOLDS = {"at least": operator.ge, "at most": operator.le, "above": operator.gt, "below": operator.lt}
 
 
 def option(
@@ -44,10 +47,7 @@ class Settings:
     @cache
     def _parsers(cls) -> list[tuple[str, Any, Any, Callable[[Any], Any]]]:
         """Each setting's name, its default as declared and as parsed, and its parser. A fit makes a dozen settings."""
-        parsers = {
-            each: partial(_parse, each.name, cls.kinds()[each.name], bounds=each.metadata["bounds"])
-            for each in fields(cls)
-        }
+        parsers = {each: _parser(each.name, cls.kinds()[each.name], each.metadata["bounds"]) for each in fields(cls)}
         return [
             (each.name, each.default, None if each.default is None else parse(each.default), parse)
             for each, parse in parsers.items()
@@ -72,19 +72,27 @@ def _without_none(kind: Any) -> Any:
     return kind
 
 
-def _parse(name: str, kind: Any, value: Any, bounds: Mapping[str, float | None]) -> Any:
+def _parser(name: str, kind: Any, bounds: Mapping[str, float | None]) -> Callable[[Any], Any]:
     if typing.get_origin(kind) is tuple:
-        if isinstance(value, str):
-            value = [part.strip() for part in value.split(",")]
-        parts = value if isinstance(value, Iterable) else [value]
-        return tuple(_parse(name, typing.get_args(kind)[0], part, bounds) for part in parts)
+        return partial(_several, _parser(name, typing.get_args(kind)[0], bounds))
     if typing.get_origin(kind) is Literal:
-        return _choice(name, typing.get_args(kind), value)
+        return partial(_choice, name, typing.get_args(kind))
     if kind in (int, float):
-        return _bounded(name, _number(name, kind, value), bounds)
-    if kind is bool and value not in (True, False):
+        given = {words: bound for words, bound in bounds.items() if bound is not None}
+        return lambda value: _bounded(name, _number(name, kind, value), given)
+    return partial(_truth, name) if kind is bool else kind
+
+
+def _several(parse: Callable[[Any], Any], value: Any) -> tuple[Any, ...]:
+    if isinstance(value, str):
+        value = [part.strip() for part in value.split(",")]
+    return tuple(map(parse, value if isinstance(value, Iterable) else [value]))
+
+
+def _truth(name: str, value: Any) -> bool:
+    if value not in (True, False):
         raise InputError(f"{setting(name)} must be True or False, not {value!r}.")
-    return kind(value)
+    return bool(value)
 
 
 def _choice(name: str, choices: tuple[str, ...], value: Any) -> str:
@@ -104,11 +112,8 @@ def _number(name: str, kind: type, value: Any) -> float:
     raise InputError(f"{setting(name)} must be {'a whole' if kind is int else 'a finite'} number, not {value!r}.")
 
 
-def _bounded(name: str, number: float, bounds: Mapping[str, float | None]) -> float:
+def _bounded(name: str, number: float, bounds: Mapping[str, float]) -> float:
     for words, bound in bounds.items():
-        if bound is None:
-            continue
-        holds = {"at least": number >= bound, "at most": number <= bound, "above": number > bound}
-        if not holds.get(words, number < bound):
+        if not _HOLDS[words](number, bound):
             raise InputError(f"{setting(name)} must be {words} {bound}, not {number}.")
     return number

@@ -57,7 +57,8 @@ def completed(given: ElmanSettings[None], problem: Problem) -> Resolved:
 
 
 def _fill(draft: Draft, **values: Any) -> Draft:
-    return replace(draft, **{name: value for name, value in values.items() if getattr(draft, name) is None})
+    wanted = {name: value for name, value in values.items() if getattr(draft, name) is None}
+    return replace(draft, **wanted) if wanted else draft
 
 
 def _plain(draft: Draft, problem: Problem) -> Draft:
