@@ -8,6 +8,7 @@ import numpy as np
 from parallel_nn.errors import InputError, setting
 from parallel_nn.models.checking import ArraySpec, Specs
 from parallel_nn.models.classical.discriminant import NEVER
+from parallel_nn.models.classical.features import measured
 from parallel_nn.models.classical.one_pass import OnePass
 from parallel_nn.models.classical.scatter import FeatureScatter, Scatter
 from parallel_nn.models.model import Problem
@@ -104,9 +105,10 @@ class Gaussians(OnePass):
             whitening[k, : len(found[0])], intercepts[k] = found[0], -0.5 * found[1]
         return {"whitening": whitening, "intercepts": intercepts, **({"loads": loads} if self.gram else {})}
 
-    def scores(self, centred: Array) -> Array:
+    def scores(self, features: Array) -> Array:
         if self.kind == "shared":
-            return super().scores(centred)
+            return super().scores(features)
+        centred = measured(features, self.weights["origin"])
         distances = np.zeros((len(centred), self.problem.classes))
         for k in np.flatnonzero(self.weights["priors"]).tolist():
             distances[:, k] = self._distances(centred - self.weights["means"][k], k)

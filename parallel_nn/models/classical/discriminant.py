@@ -17,7 +17,7 @@ from parallel_nn.settings.model import ModelSettings
 
 NEVER = -1e300
 """The score of a class that no pattern has shown yet."""
-LARGEST_CHUNK = 2048
+LARGEST_CHUNK = 1024
 READING_FLOPS = 100
 """What gathering, converting and centring one value costs, in operations of a large product."""
 
@@ -138,9 +138,12 @@ class Discriminant(Model):
         """The map from the amplified inputs to the features."""
         return rows
 
-    def scores(self, centred: Array) -> Array:
-        """(patterns, classes), from features less the origin."""
-        return centred @ self.weights["coefficients"] + self.weights["intercepts"]
+    def scores(self, features: Array) -> Array:
+        """(patterns, classes)"""
+        origin, coefficients, intercepts = (self.weights[name] for name in ("origin", "coefficients", "intercepts"))
+        if features.itemsize == 1:  # bytes have no offset large enough to cost digits, which spares a pass over them
+            return features.astype(np.float64) @ coefficients + (intercepts - origin @ coefficients)
+        return measured(features, origin) @ coefficients + intercepts
 
     def decide(self, scores: Array) -> Array:
         return scores.argmax(axis=-1)
@@ -151,7 +154,7 @@ class Discriminant(Model):
         scores = np.empty((len(rows), self.problem.classes))
         with np.errstate(over="ignore", invalid="ignore"):  # the message below says it better
             for span in spans(len(rows), self.width, CACHED_VALUES // 2, self.least_scored):
-                scores[span] = self.scores(measured(self.features(rows[span]), self.weights["origin"]))
+                scores[span] = self.scores(self.features(rows[span]))
         if not np.isfinite(scores).all():
             number = first + int(np.isfinite(scores).all(axis=1).argmin())
             raise InputError(f"Pattern {number} is so far from the training data that its score overflows. Check it.")

@@ -187,10 +187,10 @@ class Piecewise(LinearMachine):
         if (np.diff(weights["owners"]) < 0).any():
             raise ValueError("its pieces are not in the order of their classes")
 
-    def scores(self, centred: Array) -> Array:
+    def scores(self, features: Array) -> Array:
         classes, starts = np.unique(self.weights["owners"], return_index=True)
-        scores = np.full((len(centred), self.problem.classes), NEVER)
-        scores[:, classes] = np.maximum.reduceat(super().scores(centred), starts, axis=1)
+        scores = np.full((len(features), self.problem.classes), NEVER)
+        scores[:, classes] = np.maximum.reduceat(super().scores(features), starts, axis=1)
         return scores
 
     def decide(self, scores: Array) -> Array:
