@@ -11,6 +11,8 @@ from parallel_nn.settings.elman import Resolved
 
 CACHE_BYTES = 2_000_000
 """What a group's states and gates may take, to be found in a core's cache on the way back."""
+SHARED_CACHE_BYTES = 5_000_000
+"""A core's part of the cache that it shares. Long sequences that go beyond it slow all ranks of the node."""
 LARGEST_GROUP = 512
 CACHED_UNITS = 256, 512
 """The widest layer of Elman's cells whose recurrent weights stay in that cache, in float32 and in bfloat16."""
@@ -20,7 +22,8 @@ def group_size(settings: Resolved, steps: float, rounded: bool = False) -> int:
     """Patterns to take through time together: enough to repay fetching the weights, few enough to stay in cache."""
     gates = CELLS[settings.cell].gates
     pattern_bytes = 4 * (1 + gates) * steps * sum(settings.hidden) * (1 + settings.bidirectional)
-    least = 64 if gates * max(settings.hidden) ** 2 > CACHED_UNITS[rounded] ** 2 else 16
+    are_weights_cached = gates * max(settings.hidden) ** 2 <= CACHED_UNITS[rounded] ** 2
+    least = min(16, max(4, SHARED_CACHE_BYTES // pattern_bytes)) if are_weights_cached else 64
     return int(min(LARGEST_GROUP, max(least, CACHE_BYTES // pattern_bytes)))
 
 
