@@ -224,7 +224,9 @@ def _shares(work: Workload, counts: list[int]) -> list[int]:
     """Rank counts whose shares are timed: up to four of the study's, and smaller shares for a plan to rest on."""
     most, largest = work.most_ranks(), counts[-1]
     spread = counts[:: math.ceil(len(counts) / 4)]
-    return sorted({*spread, largest, min(most, 2 * largest), most})
+    beyond = min(most, 2 * largest)
+    between = 1 << math.isqrt(beyond * most).bit_length() - 1  # the smallest share is a poor guide to those above it
+    return sorted({*spread, largest, beyond, between, most})
 
 
 @contextmanager
