@@ -4,7 +4,11 @@ from collections.abc import Callable
 from dataclasses import asdict
 from types import SimpleNamespace
 
+from parallel_nn.data.dataset import listed
+from parallel_nn.data.encoding import Encoding
+from parallel_nn.models.elman.inputs.shapes import fed_shape
 from parallel_nn.models.hopfield.couplings import SUMMED
+from parallel_nn.settings.elman import ElmanSettings
 from parallel_nn.storage.runs import Run
 
 Condition = Callable[[SimpleNamespace], object]
@@ -17,6 +21,9 @@ APPLIES_IF: dict[str, dict[tuple[str, ...], Condition]] = {
         ("downsample",): lambda run: (run.downsample or 1) > 1,
         ("stretch", "gain"): lambda run: run.augment and run.kind != "images",
         ("shift",): lambda run: run.augment,
+        ("drift",): lambda run: run.drift,
+        ("differences", "anomalies"): lambda run: run.kind == "sequences" or run.differences or run.anomalies,
+        ("bidirectional", "readout", "radius", "rule", "truncate"): lambda run: run.has_steps,
         ("feed",): lambda run: run.kind == "images",
         ("smoothing",): lambda run: run.task.startswith("classify"),
         ("causal",): lambda run: run.causal,
@@ -45,7 +52,8 @@ APPLIES_IF: dict[str, dict[tuple[str, ...], Condition]] = {
 def settings_in_force(run: Run) -> dict[str, object]:
     settings = asdict(run.settings)
     settings |= {name: run.figures[name] for name in ("rule", "thresholds") if name in run.figures}
-    known = SimpleNamespace(**settings, kind=run.encoding.kind, validates=run.problem.validation)
+    has_steps = isinstance(run.settings, ElmanSettings) and fed_shape(run.settings, run.problem).steps > 1
+    known = SimpleNamespace(**settings, kind=run.encoding.kind, validates=run.problem.validation, has_steps=has_steps)
     idle = {name for names, applies in APPLIES_IF.get(run.model, {}).items() if not applies(known) for name in names}
     return {name: value for name, value in settings.items() if name not in idle}
 
@@ -53,9 +61,18 @@ def settings_in_force(run: Run) -> dict[str, object]:
 def data_facts(run: Run) -> dict[str, object]:
     encoding = run.encoding
     source = run.sources.data or "not recorded, as the run came from Python or from version 0.1.0"
-    content = f"{encoding.kind} of shape {' x '.join(map(str, encoding.shape))}"
+    content = _content(encoding)
     content += f", {len(encoding.classes):,} classes" if encoding.classes else ""
     return {"data": f"{source} ({content})", "split": _split(run)}
+
+
+def _content(encoding: Encoding) -> str:
+    """A forecast's patterns are windows with added inputs, whose shape says nothing of the user's series."""
+    if encoding.kind == "series":
+        return f"series of {listed(encoding.outputs)}"
+    if encoding.kind == "table" and len(encoding.shape) == 1:
+        return f"a table of {encoding.shape[0]:,} inputs"
+    return f"{encoding.kind} of shape {' x '.join(map(str, encoding.shape))}"
 
 
 def _holdout_order(run: Run) -> str:

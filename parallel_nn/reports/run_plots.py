@@ -63,7 +63,9 @@ def learning_curves(run: Run) -> Figure | None:
             axes.plot(np.arange(len(history)) + 1, values, color=colour, label=label, marker="." * (len(history) < 40))
         if measure in levels:
             level = f"{levels[measure]:.1%}" if measure == "accuracy" else f"{levels[measure]:.3g}"
-            axes.axhline(levels[measure], color=ORANGE, linestyle="--", label=f"test, {level}")
+            axes.axhline(
+                levels[measure], color=ORANGE, linestyle="--", label=f"test{' loss' * (measure == 'loss')}, {level}"
+            )
         if kept:
             axes.axvline(kept, color="0.4", linestyle=":", label=f"kept epoch, {kept}")
         if measure == "accuracy":

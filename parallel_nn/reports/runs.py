@@ -50,6 +50,7 @@ def write_run_page(path: Path, run: Run, run_file: Path, data: str | None = None
         rank_timings=asdict(run.log)["timings"],
         assessment=assessment,
         curves=curves and embedded(curves),
+        has_test_level=bool(run_plots.levels_of_test(run)),
         kept_epoch=run_plots.kept_epoch(run),
         matrix=embedded(_matrix(scores)) if is_drawn else None,
         confusion=[] if is_drawn else list(scores.rows()),

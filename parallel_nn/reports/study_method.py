@@ -64,7 +64,7 @@ def _ranks(summary: Summary) -> str:
 def _machine(summary: Summary) -> str:
     environment = summary.environment
     hosts = environment.hosts.values()
-    kinds = _listed(f"{host.processor}, {host.cores} usable cores" for host in hosts)
+    kinds = _listed(f"{host.processor}, {host.cores} usable cores{' each' * (len(hosts) > 1)}" for host in hosts)
     versions = [f"{name} {environment.versions[name]}" for name in ("parallel_nn",) if name in environment.versions]
     software = _listed([*versions, *environment.mpi])
     where = f"{len(hosts)} host{'s' * (len(hosts) > 1)} ({kinds})"

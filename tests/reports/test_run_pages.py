@@ -120,6 +120,18 @@ def test_settings_that_did_not_apply_are_left_out_and_a_checkpoint_says_what_it_
     assert "checkpoint of an unfinished linear model" in page()
 
 
+@pytest.mark.parametrize(("feed", "has_steps"), [("rows", True), ("whole", False)])
+def test_a_network_of_one_step_shows_no_setting_of_time_and_a_long_table_says_that_it_scrolls(
+    do, page, feed, has_steps
+):
+    do("train", "elman", "digits", "--feed", feed, "--holdout", 0.5, "--epochs", 1, "--out", "run.h5", "-n", 1)
+    text = page()
+    shown = set(re.findall("<dt>(.*?)</dt>", text))
+    assert ({"radius", "rule", "readout"} <= shown) == has_steps
+    assert not shown & {"drift", "differences"}
+    assert "from 0. The table scrolls." in text and "All 10.</p>" in text
+
+
 def test_regression_is_plotted_against_truth_only_from_the_data_that_was_tested(do, page, tmp_path):
     table("data.csv")
     options = ["--task", "regress", "--target", "price", "--holdout", 0.25, "--hidden", 4, "--epochs", 3]
