@@ -1,11 +1,14 @@
 """The unit vectors that stand for patterns."""
 
+import math
 from functools import cache
 
 import numpy as np
 
-from parallel_nn.models.patterns import Array
+from parallel_nn.errors import InputError
+from parallel_nn.models.patterns import Array, Patterns
 from parallel_nn.models.sizes import FAINT, gains_for
+from parallel_nn.models.tiles import spans
 
 
 def features(x: Array, shape: tuple[int, ...], kind: str) -> Array:
@@ -57,3 +60,22 @@ def _centred(rows: Array, whole: bool) -> Array:
 def lengths_of(rows: Array) -> Array:
     """(n, 1)"""
     return np.sqrt(np.vecdot(rows, rows))[:, None]
+
+
+def require_no_blank(patterns: Patterns) -> None:
+    """A constant row of a table only adds nothing, but a blank image is a mistake."""
+    shape, size = patterns.shape, math.prod(patterns.shape)
+    if len(shape) == 1:
+        return
+    rows, places, suspects = patterns.x.reshape(-1, size), patterns.places, np.arange(len(patterns))
+    middle = (size + size // shape[0] * (shape[0] % 2 == 0)) // 2
+    for pixel in (middle % size, size // 3, 2 * size // 3):  # a few pixels clear most images
+        suspects = suspects[rows[places[suspects], pixel] == rows[places[suspects], 0]]
+    blank = np.zeros(len(patterns), bool)
+    for span in spans(len(suspects), size):
+        blank[suspects[span]] = np.ptp(rows[places[suspects[span]]], axis=1) == 0
+    if blank.any():
+        raise InputError(
+            f"Image {blank.argmax() + 1} of {len(blank)} is blank, so it has no shape to compare. "
+            f"Remove the blank images ({blank.sum()} in all)."
+        )

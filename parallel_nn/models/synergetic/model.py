@@ -15,8 +15,9 @@ from parallel_nn.models.patterns import Array, Arrays, Patterns
 from parallel_nn.models.sizes import FAINT
 from parallel_nn.models.synergetic.dynamics import NOBODY, TIED, Competition
 from parallel_nn.models.synergetic.features import centred_features, lengths_of
+from parallel_nn.models.synergetic.finishing import damped_solution
 from parallel_nn.models.synergetic.quick import LARGE, QuickPixels, quick_features
-from parallel_nn.models.synergetic.training import Training, damped_solution
+from parallel_nn.models.synergetic.training import Training
 from parallel_nn.models.tiles import spans
 from parallel_nn.settings.recall import AttentionSettings, RecallSettings
 

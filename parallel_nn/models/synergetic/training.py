@@ -8,7 +8,7 @@ unit length, and the adjoints are
 
 MELT takes whichever form has the smaller matrix. The pseudo-inverse lets images be duplicates or dependent.
 
-Large 8-bit data is multiplied in float32, as long as the ridge is far above that rounding.
+Large 8-bit data is multiplied in float32 or as bytes, as long as the ridge is far above float32's rounding.
 """
 
 import math
@@ -29,8 +29,8 @@ from parallel_nn.models.model import GATHERED_SHARE, ONE_PASS_LANES, Batch, Cost
 from parallel_nn.models.patterns import Array, Arrays, Patterns
 from parallel_nn.models.plan import Plan
 from parallel_nn.models.sizes import SCORES_AT_ONCE, memory_limit
-from parallel_nn.models.solving import block_factor, loaded, substituted
-from parallel_nn.models.synergetic.features import features, lengths_of
+from parallel_nn.models.synergetic.features import features, require_no_blank
+from parallel_nn.models.synergetic.finishing import adjoints_of, damped_solution, prototypes_of, unfolded
 from parallel_nn.models.synergetic.long_rows import ByteRows, LongRows
 from parallel_nn.models.synergetic.quick import LARGE, quick_features
 from parallel_nn.models.tiles import by_lanes, spans, tiles, together_for
@@ -46,8 +46,8 @@ QUICK_RIDGE = 1e-6
 """The least ridge for each pattern that drowns the rounding of float32."""
 CONVERTED_VALUES = 2**21
 """Values that are converted at a time."""
-GATHERED_VALUES, UNFOLDED_VALUES = 2**18, 2**16
-"""What a thread takes at a time: of X, and of the weights, which stay in its cache meanwhile."""
+GATHERED_VALUES = 2**18
+"""What a thread takes of X at a time."""
 MANY_CLASSES = 1024
 """Beyond this, no array of classes by classes or by patterns is made where a smaller one will do."""
 
@@ -81,6 +81,7 @@ class Training(Model):
         worthwhile = ONE_PASS_LANES if self.by_gram else max(fewest, 1 << (count // least_share).bit_length())
         lanes = settings.lanes or min(ONE_PASS_LANES, worthwhile)
         self.settings = replace(self.settings, ridge=ridge, lanes=lanes)
+        multiplying = "byte_products" if self.by_gram and as_bytes else "squares"
         self.plan = Plan(
             patterns=count,
             batch=count,
@@ -90,15 +91,14 @@ class Training(Model):
             elementwise=True,
             gathers=self.by_gram,
             together=1 if self.by_gram else together_for(8 * math.prod(self.partial_spec(0)[0])),
-            kernel_modules=("unit_rows", "byte_products" if self.by_gram else "squares")
-            * bool(self.quick or self.adds_bytes),
+            kernel_modules=("unit_rows", multiplying) if self.quick or self.adds_bytes else (),
         )
         self.chunk = max(32, min(1024, SCORES_AT_ONCE // max(self.size, problem.classes) // 32 * 32))
         self.arrays: Arrays = {}
 
     def initial(self, patterns: Patterns) -> Arrays:
         self._check_memory()
-        self._check_blanks(patterns)
+        require_no_blank(patterns)
         state = {"progress/labels": patterns.targets} if self.by_gram else {}
         if self.settings.features == "fourier":  # magnitudes cannot be looked at, so each class shows its first image
             classes, firsts = np.unique(patterns.targets, return_index=True)
@@ -110,23 +110,6 @@ class Training(Model):
             else:
                 pictures[classes] = features(patterns.select(firsts).flat(), self.problem.shape, "pixels")
         return state
-
-    def _check_blanks(self, patterns: Patterns) -> None:
-        """A constant row of a table only adds nothing, but a blank image is a mistake."""
-        if len(self.problem.shape) == 1:
-            return
-        rows, places, suspects = patterns.x.reshape(-1, self.size), patterns.places, np.arange(len(patterns))
-        middle = (self.size + self.size // self.problem.shape[0] * (self.problem.shape[0] % 2 == 0)) // 2
-        for pixel in (middle % self.size, self.size // 3, 2 * self.size // 3):  # a few pixels clear most images
-            suspects = suspects[rows[places[suspects], pixel] == rows[places[suspects], 0]]
-        blank = np.zeros(len(patterns), bool)
-        for span in spans(len(suspects), self.size):
-            blank[suspects[span]] = np.ptp(rows[places[suspects[span]]], axis=1) == 0
-        if blank.any():
-            raise InputError(
-                f"Image {blank.argmax() + 1} of {len(blank)} is blank, so it has no shape to compare. "
-                f"Remove the blank images ({blank.sum()} in all)."
-            )
 
     def _side(self) -> int:
         """The rows of the matrix that is inverted."""
@@ -236,44 +219,14 @@ class Training(Model):
             labels = self.arrays.pop("progress/labels")
             coefficients = damped_solution(total, self._one_hot(labels), ridge)
             sums, adjoints = self._gathered.sums_and_combinations(labels, coefficients)
-            adjoints = self._unfolded(adjoints)
             del self._gathered, self.arrays["progress/features"]
         elif self.settings.prototypes == "melt":
-            sums, adjoints = total[:classes], self._unfolded(damped_solution(total[classes:], total[:classes], ridge))
+            sums, adjoints = total[:classes], damped_solution(total[classes:], total[:classes], ridge)
         else:
-            sums = total
-        prototypes, masses = self._prototypes(sums)
-        if self.settings.prototypes == "mean" and self.crowded:
-            adjoints = damped_solution(prototypes.T @ prototypes, prototypes, ridge)
-        elif self.settings.prototypes == "mean":
-            rows = LongRows(prototypes)
-            adjoints = rows.combinations(damped_solution(rows.gram(slice(0, classes)), np.eye(classes), ridge))
+            sums, adjoints = total, None
+        prototypes, masses = prototypes_of(sums, self.quick)
+        adjoints = adjoints_of(prototypes, ridge, self.crowded) if adjoints is None else unfolded(adjoints, self.quick)
         self.arrays |= {"weights/prototypes": prototypes, "weights/adjoints": adjoints, "weights/masses": masses}
-
-    def _unfolded(self, vectors: Array) -> Array:
-        """With a float64 for each feature."""
-        if not (quick := self.quick):
-            return vectors
-        out = np.empty((len(vectors), self.size))
-        threads.each(lambda span: quick.unfold(vectors[span], out[span]), self._cached_spans())
-        return out
-
-    def _prototypes(self, sums: Array) -> tuple[Array, Array]:
-        """The classes' sums at unit length, and the lengths that they had."""
-        out, lengths = np.empty((len(sums), self.size)), np.empty((len(sums), 1))
-
-        def scale(span: slice) -> None:
-            if self.quick:
-                self.quick.unfold(sums[span], out[span])
-            rows = out[span] if self.quick else sums[span]
-            lengths[span] = lengths_of(rows)
-            np.multiply(rows, 1 / np.where(lengths[span] > 0, lengths[span], 1), out=out[span])
-
-        threads.each(scale, self._cached_spans())
-        return out, lengths[:, 0]
-
-    def _cached_spans(self) -> Iterator[slice]:
-        return spans(self.problem.classes, self.size, UNFOLDED_VALUES, least=1)
 
     def shared(self, step: int) -> list[Array]:
         if step or not self.by_gram:
@@ -291,8 +244,8 @@ class Training(Model):
         require_arrays(weights, self._weight_specs(), optional=["prototypes", "adjoints", "masses"])
         count = self.problem.patterns
         held = {"labels": ArraySpec((count,), np.int64), "features": ArraySpec((count, self.size))}
-        if self.quick and "features" in progress and unread(progress)["features"].dtype != np.float64:
-            held["features"] = ArraySpec((count, self.width), self.row_type)
+        if self.quick and "features" in progress and (kind := unread(progress)["features"].dtype) != np.float64:
+            held["features"] = ArraySpec((count, self.width), np.float32 if kind == np.float32 else self.row_type)
         require_arrays(progress, held if self.by_gram else {}, optional=["features"])
         require_class_numbers(progress, "labels", self.problem.classes)
 
@@ -317,13 +270,3 @@ class Training(Model):
         totals = (flops, solving, sum(sent) - (1 - GATHERED_SHARE) * gathered, gathered)
         pattern_flops, update_flops, partial_bytes, shared_bytes = (float(total) / self.plan.epochs for total in totals)
         return Cost(pattern_flops, update_flops, partial_bytes, shared_bytes)
-
-
-def damped_solution(gram: Array, rows: Array, ridge: float) -> Array:
-    """rows (gram + ridge I)^+, for a symmetric positive semi-definite matrix of which the lower triangle is read."""
-    gram = gram.astype(float, copy=False)
-    if ridge > 1e-8 * np.trace(gram) and (factor := block_factor(loaded(gram, 1, ridge))) is not None:
-        return np.ascontiguousarray(substituted(factor, rows.T).T)
-    values, vectors = np.linalg.eigh(gram)
-    kept = values > values[-1] * max(len(values) * np.finfo(float).eps, 1e-13)
-    return (rows @ vectors[:, kept] / (values[kept] + ridge)) @ vectors[:, kept].T
