@@ -1,5 +1,6 @@
 """The decorators that turn a function into machine code, once per CPU model and version of the source."""
 
+import functools
 import hashlib
 import inspect
 import sys
@@ -60,7 +61,7 @@ def kernel(*arguments: Any, checked: bool = True) -> Callable[[Function], Functi
         return compiled if checked else compiled.get_overload(arguments)
 
     def compile_once(function: Function) -> Any:
-        folder = cache.root() / f"{function.__name__}-{_fingerprint(function)}"
+        folder = cache.root() / f"{function.__name__}-{_fingerprint(function.__module__)}"
         if cache.is_sound(folder):
             return _compile(function, arguments, folder)
         while cache.ANNOUNCE:
@@ -86,9 +87,10 @@ def _compile(function: Callable[..., Any], arguments: tuple[Any, ...], folder: P
     return dispatcher
 
 
-def _fingerprint(function: Callable[..., Any]) -> str:
-    """All that the machine code depends on, including the kernel modules that it draws on, which numba overlooks."""
-    sources = sorted(_sources(function.__module__, set()))
+@functools.cache
+def _fingerprint(module: str) -> str:
+    """All that a module's machine code depends on, including the modules that it draws on, which numba overlooks."""
+    sources = sorted(_sources(module, set()))
     stamps = [(source, Path(source).stat().st_mtime_ns, Path(source).stat().st_size) for source in sources]
     cpu = config.CPU_NAME or binding.get_host_cpu_name()
     return hashlib.sha256(repr((stamps, cpu, FEATURES, numba.__version__, sys.version)).encode()).hexdigest()[:16]

@@ -36,6 +36,13 @@ def test_halving_and_doubling_follow_their_textbook_formula(ranks):
     assert sharded.seconds_on(ranks, 1) == pytest.approx(1 / ranks + 2 * (ranks - 1) / ranks * HOP)
 
 
+@pytest.mark.parametrize(("message", "latencies"), [(1e3, 2), (1e5, 4)])
+def test_a_swap_goes_at_the_pace_of_both_directions_and_a_long_one_waits_for_its_receiver(message, latencies):
+    wire = Wire.pooled([replace(link(0.001, 1e7), swap=link(0.001, 5e6).one_way, late=[(1, 0)])])
+    sharded = model(workload(message=message, elementwise=True, replicated=True), "sharded", between=wire)
+    assert sharded.seconds_on(2, 1) == pytest.approx(1 / 2 + message / 5e6 + latencies * 0.001)
+
+
 @pytest.mark.parametrize("ranks", range(1, 20))
 def test_ranks_hold_whole_lanes(ranks):
     assert model(within=FREE).seconds_on(ranks, 99) == pytest.approx(math.ceil(16 / ranks) / 16)

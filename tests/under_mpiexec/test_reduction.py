@@ -1,5 +1,8 @@
 """The reduction on a model that only sums its patterns."""
 
+from dataclasses import replace
+from functools import partial
+
 import numpy as np
 import pytest
 
@@ -60,3 +63,28 @@ def test_long_messages_go_in_chunks(on_each_count, monkeypatch):
     values = np.arange(8 * 9001).reshape(8, -1)
     for total in on_each_count(lambda where: summed(where, values, lanes=8)).values():
         assert np.array_equal(total[:-1], values.sum(axis=0))
+
+
+class Gatherer(Summer):
+    def rows(self, batch):
+        return {"x": batch.in_order().flat()}
+
+    def keep(self, rows):
+        self.total = rows["x"]
+
+
+@pytest.mark.parametrize(("route", "dedicated"), [("tree", False), ("star", True), ("sharded", False)])
+@pytest.mark.parametrize("count", [3, 1000])
+def test_gathered_rows_are_in_the_patterns_order_and_each_is_sent_once(on_each_count, route, dedicated, count):
+    patterns, settings = Patterns(np.arange(count * 500.0).reshape(count, -1)), {"dedicated_master": dedicated}
+
+    def task(team):
+        model, log = Gatherer(ModelSettings(lanes=11), Problem.of(patterns, 0)), TrainingLog()
+        model.plan = replace(model.plan, gathers=True, elementwise=True, exact=True)
+        coordinator = partial(Coordinator, team, model, patterns, RunSettings(reduce=route, **settings), log)
+        coordinator(lambda collect, _: collect(None), False).train({})
+        return model.total, sum(rank.bytes_sent for rank in log.timings)
+
+    for rows, sent in on_each_count(partial(running.run, task)).values():
+        assert np.array_equal(rows, patterns.x)
+        assert sent < 1.01 * patterns.nbytes + 20_000
