@@ -186,7 +186,10 @@ class OnePass(Discriminant):
             piece = measured(rows[:, cut], origin[cut])
             piece /= units[cut]
             for band in _bands(len(gram)):
-                gram[band, : band.stop] += piece[band] @ piece[: band.stop].T
+                if cut.start:
+                    gram[band, : band.stop] += piece[band] @ piece[: band.stop].T
+                else:
+                    np.matmul(piece[band], piece[: band.stop].T, out=gram[band, : band.stop])
 
     def _with_earlier(self, total: Array) -> Moments:
         """The pass's moments together with those of the state that it started from. They are kept for the next."""

@@ -118,10 +118,11 @@ class PatternScatter:
 
     def ridge(self, first: int, targets: Array, load: float) -> Array:
         members = np.flatnonzero(self.labels >= first)
-        gram = self.gram[np.ix_(members, members)] if first else self.gram.copy()
-        gram -= gram.mean(axis=0)
-        gram -= gram.mean(axis=1, keepdims=True)
-        gram += gram.trace() / len(gram) ** 2  # fills the null direction that centring leaves and no target has
+        gram = self.gram[np.ix_(members, members)] if first else self.gram
+        means = gram.mean(axis=0)
+        filling = (gram.trace() - means.sum()) / len(gram) ** 2  # for the null direction that centring leaves
+        gram = gram - means
+        gram -= (means - means.mean() - filling)[:, None]
         gram.flat[:: len(gram) + 1] += load
         shares = solve(gram, targets[self.labels[members] - first], mixed_units=False)
         combination = np.zeros((len(self.labels), targets.shape[1]))
