@@ -20,7 +20,7 @@ SHAPES = {
     "whole": ((960, 120, 180), "elman --hidden 128 --batch 64 --feed whole --partition neurons"),
     "pipeline": ((2_560, 32, 128), "elman --hidden 224,224 --batch 128 --partition layers"),
 }
-"""(patterns, height, width) and the model. None of these was used to write or to tune the cost model."""
+"""(patterns, height, width) and the model. No constant of the cost model was fitted to these."""
 
 
 def points(name: str, repeats: int) -> Iterator[dict]:

@@ -102,8 +102,8 @@ def _check_axes(x: Any, data: Dataset, layout: Layout) -> None:
     swapped = len(shape) == 3 and shape[2] >= max(_MANY_INPUTS, 2 * shape[1]) and data.kind == "sequences"
     if swapped and layout == "steps-first":
         data.notes.append(
-            f"Each pattern of X is read as {shape[1]} steps of {shape[2]} inputs. If X is (cases, channels, time), as "
-            'aeon holds it, give layout="channels-first".'
+            f"Each pattern of X is read as {shape[1]} step{'s' * (shape[1] > 1)} of {shape[2]} inputs. If X is "
+            '(cases, channels, time), as aeon holds it, give layout="channels-first".'
         )
 
 

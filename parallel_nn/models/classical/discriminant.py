@@ -17,7 +17,8 @@ from parallel_nn.settings.model import ModelSettings
 
 NEVER = -1e300
 """The score of a class that no pattern has shown yet."""
-LARGEST_CHUNK = 1024
+LARGEST_CHUNK, MANY_INPUTS = 2048, 256
+"""With many inputs, half of that chunk is worth a thread, and threads then end more nearly together."""
 READING_FLOPS = 100
 """What gathering, converting and centring one value costs, in operations of a large product."""
 
@@ -45,7 +46,7 @@ class Discriminant(Model):
     def __init__(self, settings: ModelSettings[None], problem: Problem) -> None:
         super().__init__(settings, problem)
         self.inputs = self.width = problem.features(self.name)
-        self.chunk = chunk_for(problem.classes)
+        self.chunk = min(chunk_for(problem.classes), LARGEST_CHUNK >> (self.inputs > MANY_INPUTS))
         self.weights: Arrays = {}
         self.progress: Arrays = {}
 
