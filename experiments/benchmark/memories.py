@@ -68,7 +68,7 @@ def _storing(x: Array) -> Iterator[Row]:
     yield Row(
         f"{case}, 2 ranks", seconds["two"], peers, remark="new processes, whose memory is touched for the first time"
     )
-    yield Row(f"{case}, the whole call", seconds["call"], peers, remark="one rank, with the weights' checksum")
+    yield Row(f"{case}, the whole call", seconds["call"], peers, remark="one rank, with its checks")
 
 
 def _recalling(x: Array) -> Iterator[Row]:
