@@ -18,22 +18,24 @@ class LaneAssignment:
         training = plan.patterns - plan.validation
         if plan.validates_last:
             order = order[np.argsort(order >= training, kind="stable")]
-        self._training_and_validation, self._lanes = (order[:training], order[training:]), plan.lanes
+        self._training_and_validation = _dealt(order[:training], plan.lanes), _dealt(order[training:], plan.lanes)
         self._last: tuple[range, Array] = range(0), order[:0]
 
     def numbers(self, lanes: range) -> Array:
         """The patterns of some lanes: lane after lane those that train, then those that validate."""
         if lanes != self._last[0]:
-            self._last = lanes, np.concatenate([self._dealt(group, lanes) for group in self._training_and_validation])
+            hands = [dealt[lanes.start : lanes.stop].copy() for dealt in self._training_and_validation]
+            for each in hands:
+                each.sort()
+            self._last = lanes, np.concatenate([each[each >= 0] for each in hands])
         return self._last[1]
 
-    def _dealt(self, group: Array, lanes: range) -> Array:
-        """What some lanes get of a group, each lane's in rising order."""
-        rounds = np.full((-(-len(group) // self._lanes), self._lanes), -1)
-        rounds.reshape(-1)[: len(group)] = group
-        held = np.array(rounds.T[lanes.start : lanes.stop], order="C")
-        held.sort()
-        return held[held >= 0]
+
+def _dealt(numbers: Array, lanes: int) -> Array:
+    """(lanes, rounds), with -1 where the last round does not reach a lane."""
+    rounds = np.full((-(-len(numbers) // lanes), lanes), -1)
+    rounds.reshape(-1)[: len(numbers)] = numbers
+    return rounds.T
 
 
 class BatchSchedule:

@@ -72,16 +72,8 @@ class Training(Model):
         self.quick = quick_features(problem.shape, settings.features) if damped else None
         self.width = self.quick.width if self.quick else self.size
         self.adds_bytes = large and not melt and settings.features == "pixels"
-        as_bytes = self.quick and settings.features == "pixels"
-        self.row_type = np.uint8 if as_bytes else np.float32 if self.quick else np.float64
-        """In which X is gathered."""
-        # Each lane's sums must be worth merging.
-        least_share = (8 if self.quick else 1) * self.size if melt else 16 * problem.classes
-        fewest = 1 if self.adds_bytes else 8
-        worthwhile = ONE_PASS_LANES if self.by_gram else max(fewest, 1 << (count // least_share).bit_length())
-        lanes = settings.lanes or min(ONE_PASS_LANES, worthwhile)
+        lanes = settings.lanes or self._lanes_worth_merging()
         self.settings = replace(self.settings, ridge=ridge, lanes=lanes)
-        multiplying = "byte_products" if self.by_gram and as_bytes else "squares"
         self.plan = Plan(
             patterns=count,
             batch=count,
@@ -91,10 +83,30 @@ class Training(Model):
             elementwise=True,
             gathers=self.by_gram,
             together=1 if self.by_gram else together_for(8 * math.prod(self.partial_spec(0)[0])),
-            kernel_modules=("unit_rows", multiplying) if self.quick or self.adds_bytes else (),
+            kernel_modules=self._kernel_modules(),
         )
         self.chunk = max(32, min(1024, SCORES_AT_ONCE // max(self.size, problem.classes) // 32 * 32))
         self.arrays: Arrays = {}
+
+    def _lanes_worth_merging(self) -> int:
+        if self.by_gram:
+            return ONE_PASS_LANES
+        is_melt = self.settings.prototypes == "melt"
+        least_share = (8 if self.quick else 1) * self.size if is_melt else 16 * self.problem.classes
+        fewest = 1 if self.adds_bytes else 8
+        return min(ONE_PASS_LANES, max(fewest, 1 << (self.problem.patterns // least_share).bit_length()))
+
+    def _kernel_modules(self) -> tuple[str, ...]:
+        if not (self.quick or self.adds_bytes):
+            return ()
+        return "unit_rows", "byte_products" if self.by_gram and self.row_type == np.uint8 else "squares"
+
+    @property
+    def row_type(self) -> type[np.number]:
+        """In which X is gathered."""
+        if not self.quick:
+            return np.float64
+        return np.uint8 if self.settings.features == "pixels" else np.float32
 
     def initial(self, patterns: Patterns) -> Arrays:
         self._check_memory()
