@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from parallel_nn.kernels import random as random
     from parallel_nn.kernels import resizing as resizing
     from parallel_nn.kernels.classical import byte_products as byte_products
+    from parallel_nn.kernels.classical import byte_rows as byte_rows
     from parallel_nn.kernels.classical import levels as levels
     from parallel_nn.kernels.classical import perceptron as perceptron
     from parallel_nn.kernels.classical import pieces as pieces

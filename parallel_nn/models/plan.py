@@ -37,6 +37,9 @@ class Plan:
     kernel_modules: tuple[str, ...] = ()
     """The modules of `kernels` that training uses. All ranks load them at once, before the clock starts."""
 
+    def gathers_in(self, step: int) -> bool:
+        return self.gathers and not step
+
     @property
     def training_steps(self) -> int:
         """The steps of an epoch that learn."""

@@ -9,7 +9,6 @@ from collections.abc import Iterator, Sequence
 from itertools import count
 from typing import NamedTuple
 
-from parallel_nn.cluster.comm import topology
 from parallel_nn.cluster.comm.topology import Grid
 from parallel_nn.cluster.update.schedule import (
     INBOX,
@@ -70,11 +69,10 @@ def _updating(tree: LaneTree, grid: Grid, crew: range, row: int, has_swapped: bo
         return [*(meeting if has_swapped else []), Update(len(crew)), *meeting]
     # No member may start its next lanes while another still reads its buffers.
     is_read = has_swapped or total_buffer(grid, crew).member > 0
-    parent, children = topology.parent(row, "tree") if row else None, topology.children(row, grid.rows, "tree")
     return [
         *([] if row else [Update()]),
         *(meeting if is_read else []),
-        ShareWeights(parent, tuple(reversed(children))),
+        ShareWeights.along("tree", row, grid.rows),
     ]
 
 

@@ -75,16 +75,15 @@ class UpdateOnMaster(UpdateStrategy):
             Source(child, tuple(map(stack.push, topology.messages(grid, child, cls.route, tree.exact))))
             for child in children
         )
-        targets = tuple(reversed(children))  # the child with the most rows below it has the longest way to go
+        sharing = ShareWeights.along(cls.route, row, grid.rows)
         if grid.rows == 1:
             return compute, Update()
         if row == 0:
-            return compute, Collect(sources), Update(), ShareWeights(None, targets)
-        parent = topology.parent(row, cls.route)
-        return compute, Collect(sources), Post(parent, len(stack.held)), ShareWeights(parent, targets)
+            return compute, Collect(sources), Update(), sharing
+        return compute, Collect(sources), Post(topology.parent(row, cls.route), len(stack.held)), sharing
 
     def step(self, batch: Batch) -> None:
-        if self._model.plan.gathers and not batch.step:
+        if self._model.plan.gathers_in(batch.step):
             return self._gather(batch)
         for perform, operation in self._program:
             perform(operation, batch)
@@ -100,8 +99,7 @@ class UpdateOnMaster(UpdateStrategy):
             self._team.link.send_object(self._rank(0), own)
         else:
             self._learn(self._model.keep, self._all_rows(own))
-        source, targets = topology.parent(row, self.route) if row else None, topology.children(row, rows, self.route)
-        return self._share_weights(ShareWeights(source, tuple(reversed(targets))), batch)
+        return self._share_weights(ShareWeights.along(self.route, row, rows), batch)
 
     def _all_rows(self, own: tuple[Array, Arrays]) -> Arrays:
         """The master's rows and the slaves', each at the place of its pattern's number."""

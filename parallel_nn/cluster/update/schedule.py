@@ -74,6 +74,11 @@ class ShareWeights(NamedTuple):
     source: int | None
     targets: tuple[int, ...]
 
+    @classmethod
+    def along(cls, route: str, row: int, rows: int) -> ShareWeights:
+        """The child with the most rows below it has the longest way to go, so it comes first."""
+        return cls(topology.parent(row, route) if row else None, tuple(reversed(topology.children(row, rows, route))))
+
 
 class Buffer(NamedTuple):
     """A slot of the stack of a crew's member, counted from the crew's first row."""

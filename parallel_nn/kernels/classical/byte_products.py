@@ -14,8 +14,6 @@ from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 from parallel_nn.kernels.compiler import FEATURES, array, helper, kernel
-from parallel_nn.kernels.simd.memory import Floats
-from parallel_nn.kernels.simd.products import MATRIX, transpose_into
 
 SUPPORTED = "+avx512vnni" in FEATURES
 TILE_ROWS = 8
@@ -29,7 +27,7 @@ _WORDS = ir.VectorType(ir.IntType(32), 16)
 
 
 @intrinsic
-def _tile(_: Any, totals: Any, words: Any, row: Any, column: Any, depth: Any, top: Any) -> Any:
+def byte_tile(_: Any, totals: Any, words: Any, row: Any, column: Any, depth: Any, top: Any) -> Any:
     """totals[i - top, j] += Σ_q (unsigned bytes of words[q, i]) · (signed bytes of words[q, j]) over one tile."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
@@ -97,20 +95,7 @@ def _add_products(
             _pack(words[q], sums, x, picks[first : first + 4], labels[first : first + 4], middle)
         for column in range(0, x.shape[1], TILE_COLUMNS):
             for row in range(column, x.shape[1], TILE_ROWS):
-                _tile(totals, words, row, column, depth, 0)
-
-
-def _add_row_products(totals: NDArray[np.int32], words: Floats, x: Floats, first: int) -> None:
-    """Add b_i . (b_j - 128) to totals[i - first, j], for the rows b of bytes with i >= first and j <= i.
-
-    The bytes come four to a float32, as which they are only moved.
-    """
-    for start in range(0, x.shape[1], DEPTH):
-        depth = min(DEPTH, x.shape[1] - start)
-        transpose_into(words, x[:, start : start + depth])
-        for column in range(0, len(x), TILE_COLUMNS):
-            for row in range(max(first, column), len(x), TILE_ROWS):
-                _tile(totals, words, row, column, depth, first)
+                byte_tile(totals, words, row, column, depth, 0)
 
 
 def _unfold(products: NDArray[np.float64], totals: NDArray[np.int32], sums: NDArray[np.float64]) -> None:
@@ -128,5 +113,4 @@ if SUPPORTED:
     add_products = kernel(_TOTALS, _TOTALS, _BLOCK, array(types.uint8, 2), _NUMBERS, _NUMBERS, types.int64)(
         _add_products
     )
-    add_row_products = kernel(_TOTALS, array(types.float32, 2, writes=True), MATRIX, types.intp)(_add_row_products)
     unfold = kernel(array(types.float64, 2, writes=True), array(types.int32, 2), array(types.float64, 1))(_unfold)

@@ -91,7 +91,7 @@ class ByteRows(LongRows):
             return sum((piece[first:] @ (piece - 128).T for piece in pieces), np.zeros((len(x) - first, len(x))))
         pitch = odd_pitch(len(x) + kernel.TILE_COLUMNS)
         totals = aligned((len(x) - first + kernel.TILE_ROWS, pitch), np.int32)
-        kernel.add_row_products(totals, aligned((kernel.DEPTH, pitch)), x.view(np.float32), first)
+        kernels.byte_rows.add_row_products(totals, aligned((kernel.DEPTH, pitch)), x.view(np.float32), first)
         return totals[: len(x) - first, : len(x)].astype(float)
 
     def _fill(self, out: Array, strip: slice) -> None:

@@ -99,7 +99,7 @@ class Training(Model):
     def _kernel_modules(self) -> tuple[str, ...]:
         if not (self.quick or self.adds_bytes):
             return ()
-        return "unit_rows", "byte_products" if self.by_gram and self.row_type == np.uint8 else "squares"
+        return "unit_rows", "byte_rows" if self.by_gram and self.row_type == np.uint8 else "squares"
 
     @property
     def row_type(self) -> type[np.number]:

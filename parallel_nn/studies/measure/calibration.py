@@ -96,7 +96,7 @@ class ShareTimer:
 
     def compute(self, step: int) -> float:
         began = self._clock()
-        if self._gathers(step):
+        if self.model.plan.gathers_in(step):
             self._rows = self.model.rows(self._schedule.batch(step))
         else:
             self._strategy.compute(self._own_lanes, self._schedule.batch(step))
@@ -106,19 +106,16 @@ class ShareTimer:
     def update(self, step: int) -> float:
         began = self._clock()
         with suppress(ForeseenError):  # a share alone need not learn well
-            if self._gathers(step):
+            if self.model.plan.gathers_in(step):
                 self.model.keep(self._rows)
             else:
                 self.model.update(self.total, step)
         return self._clock() - began
 
     def merge(self, step: int) -> float:
-        if self._gathers(step):  # putting rows in their places is a copy
+        if self.model.plan.gathers_in(step):  # putting rows in their places is a copy
             return timeit(partial(copy.deepcopy, self._rows), number=1)
         return timeit(partial(self.model.merge, self.total.copy(), self.total.copy(), step), number=1)
-
-    def _gathers(self, step: int) -> bool:
-        return self.model.plan.gathers and not step
 
     def _clock(self) -> float:
         return perf_counter() - self._exchange.seconds
